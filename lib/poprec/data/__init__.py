@@ -1,0 +1,1 @@
+"""Ratings and their IDs, readers, named datasets and splits."""

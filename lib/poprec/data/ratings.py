@@ -1,0 +1,178 @@
+"""A set of ratings under the user's own IDs."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from poprec.data.ids import Vocabulary, as_series
+from poprec.data.scale import Scale
+
+
+class Ratings:
+    """Ratings in file order, with at most one per user and item.
+
+    Args:
+        frame: user, item, rating and optionally a time, found by their column names.
+        columns: which column is which, where the names do not say.
+        scale: the lowest and highest possible rating; by default the range observed.
+        positive: the rating from which a preference is positive; by default the midpoint.
+        titles: item ID to title, for display.
+        name: what figures and tables call the data.
+    """
+
+    name: str
+    scale: Scale
+    users: Vocabulary
+    items: Vocabulary
+    user_rows: np.ndarray
+    item_rows: np.ndarray
+    values: np.ndarray
+    """The ratings as given."""
+    times: np.ndarray | None
+    """Seconds since 1970, or None."""
+    time_problem: str | None
+    """Why the times that were given cannot be put in order, for a split that needs them."""
+    titles: dict[str, str]
+    """Item ID, as text, to title."""
+    notes: dict[str, int | str]
+    """How the ratings were read or split: rows skipped, duplicates dropped and the like."""
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        *,
+        columns: Mapping[str, str | int] | Sequence[str] | str | None = None,
+        scale: tuple[float, float] | None = None,
+        positive: float | None = None,
+        titles: Mapping[Any, str] | None = None,
+        name: str = "ratings",
+    ) -> None:
+        self.name = name
+        self.users, self.user_rows = Vocabulary.encode("user", frame["user"])
+        self.items, self.item_rows = Vocabulary.encode("item", frame["item"])
+        self.values = frame["rating"].to_numpy(np.float64)
+        self.times = frame["timestamp"].to_numpy(np.float64) if "timestamp" in frame else None
+        self.time_problem = None
+        low, high = scale or (self.values.min(), self.values.max())
+        midpoint = (low + high) / 2
+        self.scale = Scale(
+            float(low), float(high), float(midpoint if positive is None else positive)
+        )
+        self.titles = {str(item): title for item, title in (titles or {}).items()}
+        self.notes = {}
+
+    @classmethod
+    def from_parts(cls, **parts: Any) -> Self:
+        """Assemble ratings from attributes that have been checked already."""
+        ratings = cls.__new__(cls)
+        vars(ratings).update(parts)
+        return ratings
+
+    def subset(self, keep: np.ndarray) -> Self:
+        """The ratings that a mask keeps, on the same scale. IDs left with no rating are dropped."""
+        users, user_rows = self.users.compact(self.user_rows[keep])
+        items, item_rows = self.items.compact(self.item_rows[keep])
+        return self.from_parts(
+            name=self.name,
+            scale=self.scale,
+            users=users,
+            items=items,
+            user_rows=user_rows,
+            item_rows=item_rows,
+            values=self.values[keep],
+            times=None if self.times is None else self.times[keep],
+            time_problem=self.time_problem,
+            titles=self.titles,
+            notes={},
+        )
+
+    def of_users(self, users: Any) -> Self:
+        """The ratings of those of `users` who have any."""
+        return self.subset(np.isin(self.user_rows, self.users.find(users)))
+
+    def sample_users(self, count: int | None, seed: int = 0) -> Self:
+        """The ratings of a seeded sample of users; all of them if there are no more than that."""
+        if count is None or count >= len(self.users):
+            return self
+        chosen = np.random.default_rng(seed).choice(len(self.users), count, replace=False)
+        return self.of_users(self.users.ids[chosen])
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def stars(self) -> np.ndarray:
+        return self.scale.to_stars(self.values)
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """Users x items, in stars. A stored zero is a rating."""
+        shape = (len(self.users), len(self.items))
+        return sparse.csr_array((self.stars, (self.user_rows, self.item_rows)), shape=shape)
+
+    @cached_property
+    def item_counts(self) -> np.ndarray:
+        return np.bincount(self.item_rows, minlength=len(self.items))
+
+    @cached_property
+    def user_counts(self) -> np.ndarray:
+        return np.bincount(self.user_rows, minlength=len(self.users))
+
+    @cached_property
+    def is_positive(self) -> np.ndarray:
+        return self.stars >= self.scale.positive_stars
+
+    @cached_property
+    def positive_counts(self) -> np.ndarray:
+        """Positive preferences per item."""
+        return np.bincount(self.item_rows[self.is_positive], minlength=len(self.items))
+
+    @property
+    def density(self) -> float:
+        return len(self) / max(1, len(self.users) * len(self.items))
+
+    def title_of(self, items: Any) -> list[str]:
+        """Each item's title, or its ID where there is none."""
+        return [self.titles.get(str(item), str(item)) for item in as_series(items)]
+
+    def to_frame(self) -> pd.DataFrame:
+        """user, item, rating (and timestamp, in seconds), with the user's own IDs."""
+        frame = pd.DataFrame(
+            {
+                "user": self.users.ids[self.user_rows],
+                "item": self.items.ids[self.item_rows],
+                "rating": self.values,
+            }
+        )
+        return frame if self.times is None else frame.assign(timestamp=self.times)
+
+    def checksum(self) -> str:
+        """A SHA-256 of everything that a result can depend on."""
+        names = (self.users.ids.tolist(), self.items.ids.tolist(), self.scale, self.titles)
+        digest = hashlib.sha256(repr(names).encode())
+        for column in (self.user_rows, self.item_rows, self.values, self.times):
+            if column is not None:
+                digest.update(np.ascontiguousarray(column))
+        return digest.hexdigest()
+
+    def summary(self) -> dict[str, int | str]:
+        return {
+            "ratings": len(self),
+            "users": len(self.users),
+            "items": len(self.items),
+            "density": f"{self.density:.2%}",
+            "scale": str(self.scale),
+            **self.notes,
+        }
+
+    def __repr__(self) -> str:
+        facts = "; ".join(f"{key}: {value}" for key, value in self.summary().items())
+        return f"<Ratings {self.name!r}: {facts}>"
+
+    def _repr_html_(self) -> str:
+        return pd.DataFrame([self.summary()], index=[self.name]).to_html()

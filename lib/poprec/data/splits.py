@@ -1,0 +1,128 @@
+"""Cutting ratings into a training and a test set."""
+
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from poprec.data.ratings import Ratings
+from poprec.errors import DataError, SettingsError
+
+SplitName = Literal["ra", "rb", "random", "latest", "time", "kfold"]
+
+_OPTIONS = {
+    "random": {"count", "share"},
+    "latest": {"count", "share"},
+    "time": {"cut", "share"},
+    "kfold": {"fold", "folds"},
+}
+
+
+def split(
+    ratings: Ratings,
+    how: SplitName = "random",
+    *,
+    count: int | None = None,
+    share: float | None = None,
+    cut: str | float | None = None,
+    fold: int | None = None,
+    folds: int | None = None,
+    seed: int = 0,
+) -> tuple[Ratings, Ratings]:
+    """Return (train, test). The test set is, by `how`:
+
+    - "ra", "rb": each user's ratings 1-10 or 11-20 in file order, as in MovieLens 10M's script;
+    - "random", "latest": `count` ratings or a `share` (default 0.2) of each user's, drawn at
+      random or the newest; with both, whichever is fewer;
+    - "time": all ratings from `cut` on (a date, or seconds), or the newest `share` of them all;
+    - "kfold": part `fold` (from 0) of `folds` (default 5) even random parts of each user's.
+
+    A user who would be left with no training rating stays wholly in training, and is counted
+    in `train.notes`.
+    """
+    check_options(how, count=count, share=share, cut=cut, fold=fold, folds=folds)
+    rng = np.random.default_rng(seed)
+    if how in ("ra", "rb"):
+        held_out = _position_within_user(ratings) // 10 == (0 if how == "ra" else 1)
+    elif how == "time":
+        times = _times(ratings)
+        start = np.quantile(times, 1 - (share or 0.2)) if cut is None else _seconds(cut)
+        held_out = times >= start
+    elif how == "kfold":
+        # Users start at different folds, or fold 0 would get every remainder.
+        first = rng.integers(folds or 5, size=len(ratings.users))[ratings.user_rows]
+        position = _position_within_user(ratings, rng.permutation(len(ratings)))
+        held_out = (position + first) % (folds or 5) == (fold or 0)
+    else:
+        if how == "random":
+            order = rng.permutation(len(ratings))
+        else:
+            order = np.argsort(_times(ratings), kind="stable")[::-1]
+        quota = _quota(ratings.user_counts, count, share)
+        held_out = _position_within_user(ratings, order) < quota[ratings.user_rows]
+
+    emptied = np.bincount(ratings.user_rows[~held_out], minlength=len(ratings.users)) == 0
+    held_out &= ~emptied[ratings.user_rows]
+    if not held_out.any():
+        raise DataError(
+            f"The {how} split of {ratings.name} has no test rating, as every user must keep one "
+            "for training. Hold out fewer ratings, or use another split."
+        )
+    train = ratings.subset(~held_out)
+    train.notes["users kept wholly in training"] = int(emptied.sum())
+    return train, ratings.subset(held_out)
+
+
+def check_options(how: str, **options: float | str | None) -> None:
+    """Refuse a split, or an option of one, that makes no sense, before any data is read."""
+    if how not in get_args(SplitName):
+        raise SettingsError(f"Unknown split {how!r}; choose from {', '.join(get_args(SplitName))}.")
+    given: dict = {name: value for name, value in options.items() if value is not None}
+    if unused := given.keys() - _OPTIONS.get(how, set()):
+        raise SettingsError(f"The {how} split does not take {' or '.join(sorted(unused))}.")
+    rules = {
+        "count must be 1 or more": given.get("count", 1) >= 1,
+        "share must lie between 0 and 1": 0 < given.get("share", 0.2) < 1,
+        "folds must be 2 or more": given.get("folds", 5) >= 2,
+        "fold must be from 0 to folds - 1": 0 <= given.get("fold", 0) < given.get("folds", 5),
+        "give cut or share, not both": not {"cut", "share"} <= given.keys(),
+    }
+    for rule, holds in rules.items():
+        if not holds:
+            raise SettingsError(f"In the {how} split, {rule}.")
+    if "cut" in given:
+        _seconds(given["cut"])
+
+
+def _quota(sizes: np.ndarray, count: int | None, share: float | None) -> np.ndarray:
+    if share is None and count is not None:
+        return np.full(len(sizes), count)
+    return np.clip(np.floor(sizes * (share or 0.2) + 0.5), 1, count)
+
+
+def _position_within_user(ratings: Ratings, order: np.ndarray | None = None) -> np.ndarray:
+    """For each rating, how many of its user's ratings come before it in `order` (or the file)."""
+    visited = slice(None) if order is None else order
+    users = pd.Series(ratings.user_rows[visited])
+    position = np.empty(len(ratings), dtype=np.int32)
+    position[visited] = users.groupby(users).cumcount()
+    return position
+
+
+def _times(ratings: Ratings) -> np.ndarray:
+    if ratings.time_problem:
+        raise DataError(ratings.time_problem)
+    if ratings.times is None:
+        raise DataError(f"This split needs times, and {ratings.name} has none.")
+    return ratings.times
+
+
+def _seconds(cut: str | float) -> float:
+    try:
+        if isinstance(cut, str):
+            return float(pd.to_datetime(cut, format="ISO8601", utc=True).timestamp())
+        return float(cut)
+    except (TypeError, ValueError):
+        raise SettingsError(
+            f"cut must be a date like '2015-06-30' or seconds, not {cut!r}."
+        ) from None

@@ -1,0 +1,29 @@
+"""The errors whose message is meant for the user."""
+
+
+class PoprecError(Exception):
+    """A fault that the message explains; the command line prints it without a traceback."""
+
+
+class DataError(PoprecError, ValueError):
+    """Ratings that cannot be read, fetched or split as asked."""
+
+
+class SettingsError(PoprecError, ValueError):
+    """A setting that is unknown, out of range, or at odds with the run folder."""
+
+
+class UnknownIdError(PoprecError, LookupError):
+    """A user or item that the ratings do not hold."""
+
+
+class DivergenceError(PoprecError, ArithmeticError):
+    """Training or scoring that left the finite numbers."""
+
+
+class TooLargeError(PoprecError, MemoryError):
+    """Work refused, before allocating, because it cannot fit in memory."""
+
+
+class UnknownIdWarning(UserWarning):
+    """Predictions fell back on means for users or items with no training rating."""

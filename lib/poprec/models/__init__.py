@@ -1,0 +1,1 @@
+"""SVD++, re-rankers, neighbourhoods, refinement and baselines."""

@@ -1,0 +1,1 @@
+"""Figure style, figures, tables and the HTML report."""
