@@ -9,6 +9,10 @@ class DataError(PoprecError, ValueError):
     """Ratings that cannot be read, fetched or split as asked."""
 
 
+class MissingDataError(DataError):
+    """A dataset that only the user can supply, and has not."""
+
+
 class SettingsError(PoprecError, ValueError):
     """A setting that is unknown, out of range, or at odds with the run folder."""
 
@@ -27,3 +31,7 @@ class TooLargeError(PoprecError, MemoryError):
 
 class UnknownIdWarning(UserWarning):
     """Predictions fell back on means for users or items with no training rating."""
+
+
+class NotFittedError(PoprecError, RuntimeError):
+    """A model used before `fit`."""

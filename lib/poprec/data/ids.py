@@ -1,5 +1,6 @@
 """The user's own IDs, and the row numbers that stand for them inside the library."""
 
+import unicodedata
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +28,7 @@ class Vocabulary:
     def encode(cls, kind: str, ids: Any) -> tuple[Self, np.ndarray]:
         """Return the vocabulary of `ids`, and the row of each of them."""
         codes, distinct = pd.factorize(as_series(ids))
-        text = _as_text(distinct)
+        text = as_text(distinct)
         if text.str.fullmatch(_PLAIN_INTEGER).all():
             ordered = np.unique(text.astype("int64"))
         elif text.str.fullmatch("[0-9]+").all():
@@ -49,7 +50,7 @@ class Vocabulary:
         if ids.dtype.kind == "i" and self.ids.dtype.kind == "i":
             return self._index.get_indexer(ids).astype(np.int32)
         codes, distinct = pd.factorize(ids, use_na_sentinel=False)
-        return self._index.astype(str).get_indexer(_as_text(distinct)).astype(np.int32)[codes]
+        return self._index.astype(str).get_indexer(as_text(distinct)).astype(np.int32)[codes]
 
     def rows(self, ids: Any) -> np.ndarray:
         """The row of each ID; an unknown one is an error."""
@@ -77,7 +78,10 @@ def as_series(ids: Any) -> pd.Series:
     return pd.Series(ids if hasattr(ids, "dtype") else list(ids), copy=False)
 
 
-def _as_text(ids: pd.Index) -> pd.Index:
+def as_text(ids: pd.Index) -> pd.Index:
+    """IDs as text, without the differences that cannot be seen: padding, and how é is stored."""
     # Spreadsheets and frames with a gap hold the ID 196 as 196.0.
-    whole = (int(id_) if isinstance(id_, float) and id_.is_integer() else id_ for id_ in ids)
-    return pd.Index([str(id_) for id_ in whole], dtype=str)
+    whole = (
+        int(id_) if isinstance(id_, float) and id_.is_integer() else id_ for id_ in ids.tolist()
+    )
+    return pd.Index([unicodedata.normalize("NFC", str(id_).strip()) for id_ in whole], dtype=str)

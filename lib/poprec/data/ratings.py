@@ -1,7 +1,7 @@
 """A set of ratings under the user's own IDs."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,8 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from poprec.data.checks import check_table, make_scale, titles_by_id
+from poprec.data.columns import Columns
 from poprec.data.ids import Vocabulary, as_series
 from poprec.data.scale import Scale
+from poprec.data.tables import frame_table
+from poprec.errors import DataError
 
 
 class Ratings:
@@ -46,25 +50,21 @@ class Ratings:
         self,
         frame: pd.DataFrame,
         *,
-        columns: Mapping[str, str | int] | Sequence[str] | str | None = None,
+        columns: Columns = None,
         scale: tuple[float, float] | None = None,
         positive: float | None = None,
         titles: Mapping[Any, str] | None = None,
         name: str = "ratings",
     ) -> None:
+        if not isinstance(frame, pd.DataFrame):
+            raise DataError(
+                f"Ratings takes a pandas DataFrame, not {type(frame).__name__}. "
+                "For a file, use read_ratings."
+            )
+        vars(self).update(check_table(frame_table(frame, name), columns, scale))
         self.name = name
-        self.users, self.user_rows = Vocabulary.encode("user", frame["user"])
-        self.items, self.item_rows = Vocabulary.encode("item", frame["item"])
-        self.values = frame["rating"].to_numpy(np.float64)
-        self.times = frame["timestamp"].to_numpy(np.float64) if "timestamp" in frame else None
-        self.time_problem = None
-        low, high = scale or (self.values.min(), self.values.max())
-        midpoint = (low + high) / 2
-        self.scale = Scale(
-            float(low), float(high), float(midpoint if positive is None else positive)
-        )
-        self.titles = {str(item): title for item, title in (titles or {}).items()}
-        self.notes = {}
+        self.scale = make_scale([self.values], scale, positive, name)
+        self.titles = titles_by_id(titles)
 
     @classmethod
     def from_parts(cls, **parts: Any) -> Self:
@@ -157,7 +157,7 @@ class Ratings:
         digest = hashlib.sha256(repr(names).encode())
         for column in (self.user_rows, self.item_rows, self.values, self.times):
             if column is not None:
-                digest.update(np.ascontiguousarray(column))
+                digest.update(np.ascontiguousarray(column).data)
         return digest.hexdigest()
 
     def summary(self) -> dict[str, int | str]:

@@ -1,0 +1,65 @@
+"""Times as seconds since 1970."""
+
+import numpy as np
+import pandas as pd
+
+from poprec.data.tables import Table
+
+_GROUPED_DIGITS = r"\d{1,3}([,.' \xa0]\d{3}){2,}([,.]0+)?"
+_YEAR_LAST = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d\d)\b"
+# A bare time of day would be put on the day of the run.
+_HAS_YEAR = r"\d{4}|\w[/. -]\w+[/. -]\d\d"
+_ADVICE = "Write times as seconds, or as dates like 2024-01-31."
+
+
+def read_times(cells: pd.Series, table: Table) -> tuple[np.ndarray, str | None]:
+    """Seconds, NaN where they are not known, and the reason for the first that is not."""
+    unclear = np.zeros(len(cells), dtype=bool)
+    if cells.dtype.kind == "M":
+        seconds = _since_1970(pd.to_datetime(cells, utc=True))
+    else:
+        try:
+            seconds = cells.astype("float64[pyarrow]").to_numpy(np.float64, True, np.nan)
+        except (ValueError, TypeError, NotImplementedError):
+            codes, distinct = pd.factorize(cells.astype(str).fillna(""))
+            seconds, unclear = (part[codes] for part in _written(pd.Series(distinct).str.strip()))
+        seconds[np.isinf(seconds)] = np.nan
+        # As seconds these would lie beyond the year 5000: they are milliseconds, or finer.
+        while (fine := np.abs(seconds) >= 1e11).any():
+            seconds[fine] /= 1000
+
+    if not np.isnan(seconds).any():
+        return seconds, None
+    at = int(np.argmax(unclear if unclear.any() else np.isnan(seconds)))
+    fault = "does not show which is the day and which the month" if unclear[at] else "is not a time"
+    return seconds, f"{table.place(at)}: {str(cells.iloc[at])!r} {fault}. {_ADVICE}"
+
+
+def could_be_times(cells: pd.Series) -> bool:
+    """Whether a column with no name mostly holds dates, or numbers as large as times are."""
+    text = cells.iloc[:: len(cells) // 200 + 1].astype(str).dropna().str.strip()
+    seconds, unclear = _written(text[text != ""].reset_index(drop=True))
+    return len(seconds) == 0 or np.mean(unclear | (seconds >= 1e7)) > 0.5
+
+
+def _written(text: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Seconds, and which of the dates can be read in more than one order."""
+    grouped = text.str.fullmatch(_GROUPED_DIGITS)
+    text = text.mask(grouped, text.str.replace(r"[,.]0{1,2}$|\D", "", regex=True))
+    numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
+
+    # One date such as 31/01/2024 settles the order for the whole column.
+    first, second, year = text.str.extract(_YEAR_LAST).astype(float).to_numpy().T
+    day_first, month_first = (first > 12).any(), (second > 12).any()
+    unclear = ~np.isnan(year) & (first != second) & (day_first == month_first)
+    unclear |= day_first & (year < 100)  # 24/01/31 may start with its year.
+    in_order = r"\3-\2-\1" if day_first else r"\3-\1-\2"
+    text = text.mask(year >= 100, text.str.replace(_YEAR_LAST, in_order, regex=True))
+
+    text = text.where(numbers.isna() & ~unclear & text.str.contains(_HAS_YEAR))
+    dates = _since_1970(pd.to_datetime(text, format="mixed", errors="coerce", utc=True))
+    return np.where(numbers.isna(), dates, numbers), unclear
+
+
+def _since_1970(dates: pd.Series) -> np.ndarray:
+    return (dates - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy(copy=True)
