@@ -27,10 +27,10 @@ def check_table(table: Table, columns: Columns, scale: Bounds) -> dict[str, Any]
     headed = names != list(range(len(names)))
     used = (f"{role}={names[at] if headed else f'column {at + 1}'}" for role, at in found.items())
     notes = {**table.notes, "columns": ", ".join(used)}
-    frame = table.frame.iloc[:, list(found.values())].set_axis(list(found), axis=1)
-    table = replace(table, frame=frame)
     if not headed and not columns:
         _check_unnamed(table)
+    frame = table.frame.iloc[:, list(found.values())].set_axis(list(found), axis=1)
+    table = replace(table, frame=frame)
 
     values = _read_values(table, scale)
     if (empty := np.isnan(values)).any():
@@ -85,18 +85,20 @@ def titles_by_id(titles: Mapping[Any, str] | None) -> dict[str, str]:
 
 def _check_unnamed(table: Table) -> None:
     """Refuse a table with no header unless it can be user, item, rating and time."""
-    frame = table.frame
-    if table.unit == "line" and frame.iloc[0].tolist() == ["0", "1", "2", "3"][: frame.shape[1]]:
-        raise DataError(
-            f"{table.place(0)}: 0, 1, 2 may be a rating, or the column numbers that pandas writes. "
-            "Delete the line, or keep it as a rating with --columns user,item,rating."
-        )
-    if "timestamp" in frame and not could_be_times(frame["timestamp"]):
-        raise DataError(
-            f"{table.place(0)}: there is no header, and the fourth column "
-            f"({str(frame['timestamp'].iloc[0])!r}) does not hold times, so it is not clear which "
-            f"is the rating. {HOW_TO_NAME}"
-        )
+    head = table.frame.head(50).astype(str).fillna("")
+    first = head.to_numpy()[:1].ravel().tolist()
+    numeric_ids = head[[0, 1]].map(str.isdigit).to_numpy()
+    if table.unit == "line" and first == [str(at) for at in head]:
+        doubt = "these may be the column numbers that pandas writes; if so, delete the line"
+    elif len(head) > 2 and not numeric_ids[0].any() and numeric_ids[1:].all():
+        doubt = "this may be a title; if so, delete the line"
+    elif 3 in head and not could_be_times(table.frame[3]):
+        doubt = "the fourth column does not hold times, so it may be the rating"
+    elif 4 in head and head[4].str.match(r"\d+:\d\d").any():
+        doubt = "the date and the time of day are apart; join them with a T"
+    else:
+        return
+    raise DataError(f"{table.place(0)}: {first} has no header above it, and {doubt}. {HOW_TO_NAME}")
 
 
 def _read_values(table: Table, scale: Bounds) -> np.ndarray:
@@ -141,6 +143,13 @@ def _read_ids(table: Table, kind: str) -> tuple[Vocabulary, np.ndarray]:
     if (missing := distinct.isna() | (text == "")).any():
         place = table.place(int(np.argmax(missing[codes])))
         raise DataError(f"{place}: the {kind} is empty. Fill it in, or delete the row.")
+    # A spreadsheet that rounds ISBNs like this merges different books.
+    if (rounded := text.str.fullmatch(r"\d([.,]\d+)?E\+\d\d")).any():
+        at = int(np.argmax(rounded[codes]))
+        raise DataError(
+            f"{table.place(at)}: the {kind} {text[codes[at]]!r} has lost digits in a spreadsheet. "
+            "Export the IDs again, as text."
+        )
     last = codes[-1]
     if text[last].lower() in ("total", "totals", "sum") and (codes == last).sum() == 1:
         raise DataError(f"{table.place(-1)}: {text[last]!r} looks like a row of totals. Delete it.")

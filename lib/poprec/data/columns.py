@@ -22,8 +22,11 @@ _NAMES = {
     "user": ("userid", f"({_PEOPLE})id|uid", _PEOPLE, "username"),
     "item": ("itemid", f"({_THINGS})id|iid", "isbn|asin", _THINGS),
     "rating": ("rating", f"({_THINGS}|user)?(ratings?|score)|stars|starrating|overall|preference"),
-    "timestamp": ("timestamp(ms)?", "(unix)?(rating|review)?(date|time|datetime)|ts|ratedat"),
-    "title": (f"({_THINGS})?title", f"({_THINGS})?name"),
+    "timestamp": (
+        r"timestamp(ms)?|unix\w*",
+        "(rating|review)?(date|time|datetime)|ts|(rated|created)at",
+    ),
+    "title": (f"({_THINGS})?title", f"({_THINGS})?(name|label)"),
 }
 
 
@@ -74,7 +77,8 @@ def find_columns(names: Sequence[Any], columns: Columns, source: str) -> dict[st
         raise refuse("one of them was given twice")
 
     for default, role in enumerate(ROLES):
-        if role in found or in_order:
+        # Once columns are given by position, a time is one only if it is given too.
+        if role in found or (role not in NEEDED and (in_order or (given and not headed))):
             continue
         fits = named(role, names) if headed else [default]
         fits = [at for at in fits if at < len(names) and at not in found.values()]

@@ -97,12 +97,12 @@ def ratings_layout(columns: Columns) -> Layout:
     def is_data(row: list[str]) -> bool:
         return any(re.match(r"[-+]?\.?\d", cell) or cell.lower() in LIKES for cell in row)
 
-    member = r".*ratings\.[\w.]+|u\.data"
+    member = r".*ratings\.(csv|tsv|dat|txt)|u\.data"
     return Layout(3, member, partial(header_score, columns=columns), is_data)
 
 
 def read_titles(path: str | Path) -> dict[str, str]:
-    """Item ID to title, from columns so named, or else the first two."""
+    """Item ID to title, from columns so named or, with no header, the first two."""
 
     def id_columns(names: list[Any]) -> list[int]:
         return named("item", names) or [at for at, name in enumerate(names) if plain(name) == "id"]
@@ -117,14 +117,11 @@ def read_titles(path: str | Path) -> dict[str, str]:
         path, Layout(2, r"(movies|items|titles)\.[\w.]+|u\.item", score, is_data)
     ).frame
     names = list(frame.columns)
-    # A column whose name is blank is the index that pandas writes.
-    others = [at for at, name in enumerate(names) if name != ""]
-    ids = (id_columns(names) or [at for at in others if at not in named("title", names)] or [0])[0]
-    labels = named("title", names) or [at for at in others if at != ids]
-    if not labels or labels[0] == ids:
-        raise DataError(f"{path} needs a column of items and a column of titles, but has {names}.")
+    ids, labels = ([0], [1]) if names[:2] == [0, 1] else (id_columns(names), named("title", names))
+    if not (ids and labels):
+        raise DataError(f"{path} has the columns {names}. Name one item and another title.")
     text = frame.iloc[:, labels[0]].astype(str).fillna("").str.strip().str.normalize("NFC")
-    items = without_point_zero(as_text(pd.Index(frame.iloc[:, ids][text != ""])))
+    items = without_point_zero(as_text(pd.Index(frame.iloc[:, ids[0]][text != ""])))
     return dict(zip(items, text[text != ""], strict=True))
 
 

@@ -7,14 +7,13 @@ import re
 import statistics
 import zipfile
 import zlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -22,7 +21,7 @@ from poprec.errors import DataError
 
 # Parsers split on one character, so `::` becomes ASCII's unit separator.
 _COLONS = "\x1f"
-_SEPARATORS = {_COLONS: "::", "\t": "tab", ";": ";", ",": ",", "|": "|", " ": "spaces"}
+_SEPARATORS = {_COLONS: "::", "\t": "tab", ";": "semicolon", ",": "comma", "|": "|", " ": "spaces"}
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _HEAD_ROWS = 50
 
@@ -237,7 +236,8 @@ def _read_workbook(data: bytes, source: str, layout: Layout) -> Table:
     title = (fits or list(sheets))[0]
     header, start = _find_start(heads[title], source, layout)
     rows = sheets[title]
-    frame = pd.DataFrame(rows, index=np.arange(1, len(rows) + 1), dtype=str).fillna("")[start:]
+    frame = pd.DataFrame(dict(enumerate(zip_longest(*rows[start:], fillvalue=""))), dtype=str)
+    frame.index += start + 1
     notes = {"sheet": title, **_above(rows, start, header)}
     return Table(_with_header(frame, header), source, "row", notes)
 
@@ -273,10 +273,9 @@ def _with_header(frame: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     if header:
         return frame.set_axis((header + [""] * width)[:width], axis=1)
     # Empty margins are not columns.
-    used = [at for at in range(width) if (frame.iloc[:, at] != "").any()]
+    used = [at for at in range(width) if (frame.iloc[:, at] != "").any()] or [0]
     frame = frame.iloc[:, used[0] : used[-1] + 1]
-    names: list[Hashable] = list(range(frame.shape[1]))
-    return frame.set_axis(names, axis=1)
+    return frame.set_axis(range(frame.shape[1]), axis=1)
 
 
 def _above(rows: list[list[str]], start: int, header: list[str]) -> dict[str, int | str]:

@@ -9,6 +9,8 @@ _GROUPED_DIGITS = r"\d{1,3}([,.' \xa0]\d{3}){2,}([,.]0+)?"
 _YEAR_LAST = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d\d)\b"
 # A bare time of day would be put on the day of the run.
 _HAS_YEAR = r"\d{4}|\w[/. -]\w+[/. -]\d\d"
+# Spreadsheets count days from the end of 1899.
+_SHEET_1970, _SHEET_2100 = 25_569, 73_051
 _ADVICE = "Write times as seconds, or as dates like 2024-01-31."
 
 
@@ -27,6 +29,7 @@ def read_times(cells: pd.Series, table: Table) -> tuple[np.ndarray, str | None]:
         # As seconds these would lie beyond the year 5000: they are milliseconds, or finer.
         while (fine := np.abs(seconds) >= 1e11).any():
             seconds[fine] /= 1000
+        seconds = _from_day_numbers(seconds)
 
     if not np.isnan(seconds).any():
         return seconds, None
@@ -59,6 +62,18 @@ def _written(text: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     text = text.where(numbers.isna() & ~unclear & text.str.contains(_HAS_YEAR))
     dates = _since_1970(pd.to_datetime(text, format="mixed", errors="coerce", utc=True))
     return np.where(numbers.isna(), dates, numbers), unclear
+
+
+def _from_day_numbers(numbers: np.ndarray) -> np.ndarray:
+    """Dates from 1970 to 2099 that are written as numbers, as seconds. Others stay as they are."""
+    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    if _SHEET_1970 <= low <= high < _SHEET_2100:
+        return np.round((numbers - _SHEET_1970) * 86_400)
+    if 1970_01_01 <= low <= high <= 2099_12_31:
+        digits = pd.Series(numbers).round().astype("int64[pyarrow]").astype(str)
+        dates = _since_1970(pd.to_datetime(digits, format="%Y%m%d", errors="coerce", utc=True))
+        return dates if (np.isnan(dates) == np.isnan(numbers)).all() else numbers
+    return numbers
 
 
 def _since_1970(dates: pd.Series) -> np.ndarray:

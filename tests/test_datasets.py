@@ -1,0 +1,188 @@
+"""Named datasets. The archives are synthetic, in the real layouts, and served on loopback."""
+
+import gzip
+import hashlib
+import io
+import tarfile
+import threading
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from poprec.data import datasets
+from poprec.data.datasets import YAHOO_FILES, load_dataset, load_yahoo
+from poprec.errors import DataError, MissingDataError
+
+ROWS = [[1, 7, 4, 978300760], [1, 8, 2, 978302109], [2, 7, 3, 978301968]]
+TITLES = ["Misérables, Les (1995)", "Heat (1995)"]
+
+
+def lines(separator):
+    return "".join(separator.join(map(str, row)) + "\n" for row in ROWS)
+
+
+MOVIES = f"7::{TITLES[0]}::Drama|Musical\n8::{TITLES[1]}::Action\n"
+CSV_FILES = {
+    "ratings.csv": "userId,movieId,rating,timestamp\n" + lines(","),
+    "movies.csv": f'movieId,title,genres\n7,"{TITLES[0]}",Drama|War\n8,{TITLES[1]},Action\n',
+    "genome-scores.csv": "movieId,tagId,relevance\n",
+}
+LAYOUTS = {
+    "ml-100k": {
+        "u.data": lines("\t"),
+        "u.item": f"7|{TITLES[0]}|01-Jan-1995||0|1\n8|{TITLES[1]}|||1|0\n".encode("latin-1"),
+        "ua.base": "",
+    },
+    "ml-1m": {"ratings.dat": lines("::"), "movies.dat": MOVIES.encode("latin-1"), "users.dat": ""},
+    "ml-10m": {"ratings.dat": lines("::"), "movies.dat": MOVIES, "split_ratings.sh": ""},
+    "ml-20m": CSV_FILES,
+    "ml-25m": CSV_FILES,
+    "ml-32m": CSV_FILES,
+}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        body, fault = self.server.archives[self.path], self.server.fault
+        self.send_response(503 if fault == "server error" else 200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write({"cut": body[:100], "wrong file": body[::-1]}.get(fault, body))
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(autouse=True)
+def server(monkeypatch):
+    server = HTTPServer(("127.0.0.1", 0), Handler)
+    server.archives, server.requests, server.fault = {}, [], None
+    for name, files in LAYOUTS.items():
+        folder = "ml-10M100K" if name == "ml-10m" else name
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+            for file, content in {"": "", "README.txt": "Synthetic", **files}.items():
+                archive.writestr(f"{folder}/{file}", content)
+        server.archives[f"/{name}.zip"] = buffer.getvalue()
+        sha256 = hashlib.sha256(buffer.getvalue()).hexdigest()
+        edition = datasets.MOVIELENS[name]._replace(sha256=sha256)
+        monkeypatch.setitem(datasets.MOVIELENS, name, edition)
+    monkeypatch.setattr(datasets, "MOVIELENS_URL", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def rows_of(ratings):
+    return ratings.to_frame().to_numpy().tolist()
+
+
+def test_ml_small():
+    ratings = load_dataset("ml-small")
+    assert (len(ratings), len(ratings.users), len(ratings.items)) == (100_004, 671, 9_066)
+    assert str(ratings.scale) == "0.5 to 5, positive from 2.75"
+    assert ratings.title_of([1, 108583]) == ["Toy Story (1995)", "108583"]
+
+
+def test_insteval():
+    ratings = load_dataset("insteval")
+    assert (len(ratings), len(ratings.users), len(ratings.items)) == (73_421, 2_972, 1_128)
+    assert str(ratings.scale) == "1 to 5, positive from 3"
+
+
+def test_an_unknown_name_lists_the_known():
+    with pytest.raises(DataError, match=r"'ml-2m'; choose from ml-small.*yahoo-r4"):
+        load_dataset("ml-2m")
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_each_edition_is_downloaded_once(server, tmp_path, monkeypatch, capfd, name):
+    monkeypatch.chdir(tmp_path)
+    for ratings in (load_dataset(name), load_dataset(name, data_dir=tmp_path / "data/raw")):
+        assert (ratings.name, rows_of(ratings), ratings.title_of([7, 8])) == (name, ROWS, TITLES)
+        assert ratings.scale.positive == (3 if name in ("ml-100k", "ml-1m") else 2.75)
+    assert server.requests == [f"/{name}.zip"]
+    assert "100%" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [("cut", "Connection broken"), ("wrong file", "checksum"), ("server error", "503")],
+)
+def test_a_failed_download_leaves_nothing_and_says_what_to_do(server, tmp_path, fault, reason):
+    server.fault = fault
+    with pytest.raises(DataError, match=f"{reason}.*ml-10m.zip by hand") as refusal:
+        load_dataset("ml-10m", data_dir=tmp_path)
+    assert str(tmp_path / "ml-10m.zip") in str(refusal.value)
+    assert [path for path in tmp_path.iterdir() if path.suffix != ".lock"] == []
+    server.fault = None
+    assert rows_of(load_dataset("ml-10m", data_dir=tmp_path)) == ROWS
+
+
+def test_a_zip_placed_by_hand_needs_no_server_and_no_writing(server, tmp_path):
+    (tmp_path / "ml-10m.zip").write_bytes(server.archives["/ml-10m.zip"])
+    assert rows_of(load_dataset("ml-10m", data_dir=tmp_path)) == ROWS
+    assert (server.requests, len(list(tmp_path.iterdir()))) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [("ml-10m.zip", "there now is damaged"), ("ml-10M100K/ratings.dat", "dat was not used")],
+)
+def test_half_a_zip_or_folder_is_never_read(server, tmp_path, file, message):
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).write_text("1::7::4::978300760\n1::8::2::978302109\n")
+    server.fault = "server error"
+    with pytest.raises(DataError, match=message):
+        load_dataset("ml-10m", data_dir=tmp_path)
+    server.fault = None
+    assert rows_of(load_dataset("ml-10m", data_dir=tmp_path)) == ROWS
+
+
+def test_runs_at_once_share_one_download(server, tmp_path):
+    with ThreadPoolExecutor(3) as pool:
+        runs = [pool.submit(load_dataset, "ml-1m", data_dir=tmp_path / "é {x}") for _ in range(3)]
+    assert [rows_of(run.result()) for run in runs] == [ROWS] * 3
+    assert len(server.requests) == 1
+
+
+YAHOO = dict(zip(YAHOO_FILES, [b"1\t7\t13\t5\n2\t8\t4\t2\n", b"1\t8\t9\t4\n"], strict=True))
+
+
+@pytest.mark.parametrize("form", ["txt", "gz", "tgz"])
+def test_yahoo_uses_the_fourth_column(tmp_path, form):
+    folder = tmp_path / "R4"
+    folder.mkdir()
+    for name, content in YAHOO.items():
+        if form == "txt":
+            (folder / name).write_bytes(content)
+        else:
+            (folder / f"{name}.gz").write_bytes(gzip.compress(content))
+    if form == "tgz":
+        with tarfile.open(tmp_path / "dataset.tgz", "w:gz") as archive:
+            for path in list(folder.iterdir()):
+                archive.add(path, f"R4/{path.name}")
+                path.unlink()
+    train, test = load_yahoo(tmp_path)
+    assert (rows_of(train), rows_of(test)) == ([[1, 7, 5], [2, 8, 2]], [[1, 8, 4]])
+    assert str(test.scale) == "1 to 5, positive from 3"
+    assert load_dataset("yahoo-r4", data_dir=tmp_path).values.tolist() == [5, 2, 4]
+
+
+def test_missing_yahoo_says_what_and_where(tmp_path):
+    with pytest.raises(MissingDataError, match=YAHOO_FILES[0]):
+        load_yahoo(tmp_path / "absent")
+    (tmp_path / YAHOO_FILES[0]).write_bytes(YAHOO[YAHOO_FILES[0]])
+    with pytest.raises(MissingDataError) as refusal:
+        load_yahoo(tmp_path)
+    assert f"no {YAHOO_FILES[1]} in {tmp_path}" in str(refusal.value)
+
+
+def test_a_damaged_yahoo_archive_is_named(tmp_path):
+    (tmp_path / "dataset.tgz").write_bytes(b"cut short")
+    with pytest.raises(DataError, match=r"dataset\.tgz cannot be read"):
+        load_yahoo(tmp_path)

@@ -1,0 +1,169 @@
+"""Ratings from a DataFrame. All the ratings here are synthetic."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from poprec.data.ratings import Ratings
+from poprec.errors import DataError, UnknownIdError
+
+JAN_31, FEB_1, MAR_2 = 1_706_659_200, 1_706_745_600, 1_709_337_600
+
+
+def frame(**columns):
+    return pd.DataFrame({"user": [1, 1, 2], "item": [10, 20, 10], "rating": [1, 5, 3], **columns})
+
+
+def test_columns_are_found_by_name_and_the_frame_is_left_alone():
+    given = pd.DataFrame({"movie": ["A", "B"], "Score": [2, 4], "movieId": [9, 8], "uid": [5, 5]})
+    given["time"] = [JAN_31 * 1e3, FEB_1 * 1e3]
+    before = given.copy()
+    assert Ratings(given).to_frame().to_numpy().tolist() == [[5, 9, 2, JAN_31], [5, 8, 4, FEB_1]]
+    pd.testing.assert_frame_equal(given, before)
+
+
+def test_unnamed_columns_are_user_item_rating():
+    assert Ratings(pd.DataFrame([[0, 1, 2], [0, 2, 4]])).values.tolist() == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ("item,user,rating", "would make 'user' the item"),
+        ("rating=stars", "no single one is 'stars'"),
+        ({"rating": 7}, "no single one is 7"),
+        ({"user": "item", "item": "item"}, "given twice"),
+        ("film=item", "do not give"),
+        ("user,item", "do not give"),
+        ("user,item,rating,rating", "do not give"),
+    ],
+)
+def test_faulty_columns(columns, message):
+    with pytest.raises(DataError, match=message):
+        Ratings(frame(), columns=columns)
+
+
+@pytest.mark.parametrize(
+    "users",
+    [
+        [196, 196, 7],
+        ["196", " 196", "7"],
+        [196.0, 196.0, 7.0],
+        ["196.0", "196.0", "7.0"],
+        [196, "196", 7],
+        pd.Categorical([196, 196, 7], categories=[3, 7, 196]),
+        pd.array([196, 196, 7], dtype="UInt16"),
+    ],
+)
+def test_a_number_and_its_text_are_one_id(users):
+    ratings = Ratings(frame(user=users))
+    assert ratings.users.ids.tolist() == [7, 196]
+    assert ratings.users.rows([196, "196", 7]).tolist() == [1, 1, 0]
+
+
+def test_ids_are_kept_as_typed():
+    ratings = Ratings(frame(user=["007", "7", "0" + "9" * 30]))
+    assert ratings.to_frame()["user"].tolist() == ["007", "7", "0" + "9" * 30]
+    with pytest.raises(UnknownIdError, match="user '07'"):
+        ratings.users.rows("07")
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA, ""])
+def test_a_missing_rating_is_skipped_and_a_missing_id_refused(missing):
+    ratings = Ratings(frame(rating=[0, missing, -2]))
+    assert ratings.values.tolist() == [0, -2]
+    assert ratings.items.ids.tolist() == [10]
+    assert ratings.notes["rows skipped (empty rating)"] == 1
+    with pytest.raises(DataError, match="mine, row 1: the item is empty"):
+        Ratings(frame(item=[10, missing, 10]), name="mine")
+
+
+def test_ratings_keep_every_digit():
+    values = np.random.default_rng(0).normal(size=3)
+    assert Ratings(frame(rating=values)).values.tolist() == values.tolist()
+
+
+@pytest.mark.parametrize("words", [["Like", "dislike", "like"], [True, False, True]])
+def test_like_and_dislike(words):
+    ratings = Ratings(frame(rating=words))
+    assert ratings.values.tolist() == [1, 0, 1]
+    assert ratings.is_positive.tolist() == [True, False, True]
+    assert Ratings(frame(rating=words), scale=(-1, 1)).values.tolist() == [1, -1, 1]
+
+
+def test_the_scale_and_its_threshold():
+    assert str(Ratings(frame()).scale) == "1 to 5, positive from 3"
+    assert str(Ratings(frame(), scale=(0, 10), positive=7).scale) == "0 to 10, positive from 7"
+    with pytest.raises(DataError, match="lowest and then the highest"):
+        Ratings(frame(), scale=(5, 1))
+    with pytest.raises(DataError, match="positive is 6, outside"):
+        Ratings(frame(), positive=6)
+
+
+def test_titles_are_found_under_any_form_of_the_id():
+    ratings = Ratings(frame(), titles={10.0: "Heat", "20": None})
+    assert ratings.title_of([10, 20]) == ["Heat", "20"]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [JAN_31, FEB_1, MAR_2],
+        [JAN_31 * 1000, FEB_1, MAR_2 * 10**9],
+        ["1,706,659,200", "1.706.745.600", "1709337600,0"],
+        [45322, 45323, 45353],
+        [20240131, 20240201, 20240302],
+        ["2024-01-31", "2024-02-01T01:00:00+01:00", "2024-03-01 19:00-05:00"],
+        ["31/01/2024", "01/02/2024", "02/03/2024 00:00"],
+        ["1/31/2024", "2/1/2024 12:00 AM", "3/2/24"],
+        ["31 Jan 2024", "February 1, 2024", "2024/03/02"],
+        [datetime.date(2024, 1, 31), datetime.date(2024, 2, 1), datetime.date(2024, 3, 2)],
+        pd.to_datetime([JAN_31, FEB_1, MAR_2], unit="s"),
+        pd.to_datetime([JAN_31, FEB_1, MAR_2], unit="s", utc=True).tz_convert("Asia/Tokyo"),
+    ],
+)
+def test_times_become_seconds(times):
+    assert Ratings(frame(timestamp=times)).times.tolist() == [JAN_31, FEB_1, MAR_2]
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        (["01/01/2024", "01/02/2024", "02/03/2024"], "row 1: '01/02/2024' does not show which"),
+        (["31/01/2024", "02/13/2024", "02/03/2024"], "row 0: '31/01/2024' does not show which"),
+        (["24/01/31", "24/02/01", "24/03/02"], "row 0: '24/01/31' does not show which"),
+        (["2024-01-31", "10:30", "2024-03-02"], "row 1: '10:30' is not a time"),
+        (["2024-01-31", "2024-02-01 10:00 CST", "2024-03-02"], "row 1: .* is not a time"),
+        ([JAN_31, np.inf, None], "row 1: 'inf' is not a time"),
+    ],
+)
+def test_unusable_times_matter_only_when_they_are_needed(times, message):
+    ratings = Ratings(frame(timestamp=times))
+    assert (len(ratings), ratings.times) == (3, None)
+    with pytest.raises(DataError, match=f"{message}.*repeated ratings") as refusal:
+        Ratings(frame(item=[10, 10, 10], timestamp=times))
+    assert ratings.time_problem in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("times", "kept"),
+    [
+        ({}, [[2, 5], [1, 3]]),
+        ({"time": [9, 5, 7]}, [[1, 1], [2, 5]]),
+        ({"time": [7, 5, 7]}, [[2, 5], [1, 3]]),
+        ({"time": [9, None, 7]}, [[1, 1], [2, 5]]),
+    ],
+)
+def test_the_latest_duplicate_counts_and_order_is_kept(times, kept):
+    ratings = Ratings(frame(user=[1, 2, "1"], item=[10, 10, 10], **times))
+    assert ratings.to_frame()[["user", "rating"]].to_numpy().tolist() == kept
+    assert ratings.notes["duplicates dropped"] == 1
+
+
+def test_what_is_not_a_table_of_ratings():
+    with pytest.raises(DataError, match="use read_ratings"):
+        Ratings("ratings.csv")
+    with pytest.raises(DataError, match="has no ratings"):
+        Ratings(frame()[:0])
