@@ -124,9 +124,7 @@ def _separator(lines: list[str], width: int) -> str:
 
 def _read_text(data: bytes, source: str, layout: Layout) -> Table:
     separator = _separator(_head(data), layout.width)
-    if separator == _COLONS:
-        data = data.replace(b"::", _COLONS.encode())
-    elif separator == " " or any(f'{separator} "' in line for line in _head(data)):
+    if separator == " " or any(f'{separator} "' in line for line in _head(data)):
         padding = rf'(?m)("[^"\n]*")|(?<=[{separator}]) +|^ +| +(?=\r|$)'
         data = re.sub(padding.encode(), rb"\1", data)
     rows = [
@@ -157,33 +155,43 @@ def _parse_rows(data: bytes, start: int, width: int, separator: str, source: str
 
     # The `::` format has no quoting, and MovieLens has titles that start with a quote.
     quoted = separator != _COLONS and b'"' in data
-    names = [str(at) for at in range(width)]
+    columns = {str(2 * at): pa.large_string() for at in range(width)}
     uneven: list[Any] = []
 
     def set_aside(row: Any) -> str:
         uneven.append(row)
         return "error" if row.text.replace(separator, "").strip() else "skip"
 
-    def parse(careful: bool) -> pa.Table:
-        return arrow.read_csv(
-            pa.BufferReader(data),
-            arrow.ReadOptions(use_threads=not careful, column_names=names, skip_rows=start),
-            arrow.ParseOptions(
-                delimiter=separator,
-                quote_char=quoted and '"',
-                newlines_in_values=quoted,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside if careful else None,
-            ),
-            arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        )
-
-    cells = None
-    with suppress(pa.ArrowInvalid):
-        cells = parse(careful=False)
-    if cells is None:  # Only a single thread knows the number of an uneven row.
+    def parse(text: bytes, mark: str, types: dict, handler: Any = None) -> pa.Table | None:
         with suppress(pa.ArrowInvalid):
-            cells = parse(careful=True)
+            return arrow.read_csv(
+                pa.BufferReader(text),
+                # Only a single thread knows the number of an uneven row.
+                arrow.ReadOptions(
+                    use_threads=not handler, column_names=list(types), skip_rows=start
+                ),
+                arrow.ParseOptions(
+                    delimiter=mark,
+                    quote_char=quoted and '"',
+                    newlines_in_values=quoted,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=handler,
+                ),
+                arrow.ConvertOptions(column_types=types, null_values=[""]),
+            ).select(list(columns))
+        return None
+
+    if separator == _COLONS:
+        # Taking `::` as two colons round an empty field saves a second of rewriting the file.
+        gapped = {
+            str(at): pa.null() if at % 2 else pa.large_string() for at in range(2 * width - 1)
+        }
+        cells = parse(data, ":", gapped)
+    else:
+        cells = parse(data, separator, columns)
+    if cells is None:
+        text = data.replace(b"::", _COLONS.encode()) if separator == _COLONS else data
+        cells = parse(text, separator, columns, set_aside)
 
     lines = pd.RangeIndex(start + 1, start + 1 + len(cells or ()) + len(uneven))
     if quoted and (cells is None or data.count(b"\n", 0, -1) + 1 != start + len(lines)):

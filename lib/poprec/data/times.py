@@ -27,7 +27,7 @@ def read_times(cells: pd.Series, table: Table) -> tuple[np.ndarray, str | None]:
             seconds, unclear = (part[codes] for part in _written(pd.Series(distinct).str.strip()))
         seconds[np.isinf(seconds)] = np.nan
         # As seconds these would lie beyond the year 5000: they are milliseconds, or finer.
-        while (fine := np.abs(seconds) >= 1e11).any():
+        while (fine := seconds >= 1e11).any():
             seconds[fine] /= 1000
         seconds = _from_day_numbers(seconds)
 
