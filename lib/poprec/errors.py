@@ -35,3 +35,7 @@ class UnknownIdWarning(UserWarning):
 
 class NotFittedError(PoprecError, RuntimeError):
     """A model used before `fit`."""
+
+
+class NotebookError(PoprecError, RuntimeError):
+    """A notebook of a batch run that did not finish."""

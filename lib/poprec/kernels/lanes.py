@@ -1,0 +1,129 @@
+"""A whole row of factors as one value inside a kernel, held in vector registers.
+
+LLVM does not vectorise a loop as short as 18 factors, so the SVD++ kernel says so itself. A row
+is an array of LLVM's portable `<8 x float>`: an AVX register each on x86, two NEON ones on Arm.
+(One `<24 x float>` would be taken apart into scalars between loops.) Rows add with `+` and are
+scaled with `number * row`.
+"""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.extending import models, overload, register_model
+
+intrinsic: Any = extending.intrinsic  # its declared type counts numba's hidden first argument
+
+LANES = 8
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INDEX = ir.IntType(32)
+_FUSED = ["contract"]  # a·b + c may become one instruction
+
+
+class Row(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Row({width})")
+
+
+@register_model(Row)
+class _RowModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, row: Row) -> None:
+        super().__init__(manager, row, ir.ArrayType(_VECTOR, row.width // LANES))
+
+
+def padded(values: np.ndarray) -> np.ndarray:
+    """A float32 copy, with rows zero-filled to whole vectors, that starts on a cache line."""
+    rows, columns = values.shape
+    width = -(-columns // LANES) * LANES
+    memory = np.zeros(rows * width + 16, dtype=np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    copy = memory[start : start + rows * width].reshape(rows, width)
+    copy[:, :columns] = values
+    return copy
+
+
+def _vectors(builder: Any, row: Any) -> list[Any]:
+    return [builder.extract_value(row, k) for k in range(row.type.count)]
+
+
+def _row(builder: Any, vectors: list[Any]) -> Any:
+    row = ir.ArrayType(_VECTOR, len(vectors))(None)
+    for k, vector in enumerate(vectors):
+        row = builder.insert_value(row, vector, k)
+    return row
+
+
+def _pick(builder: Any, vector: Any, lanes: Sequence[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(lanes))(list(lanes)))
+
+
+def _addresses(context: Any, builder: Any, matrix: Any, args: Any, row: Row) -> list[Any]:
+    data = context.make_array(matrix)(context, builder, args[0]).data
+    first = builder.gep(data, [builder.mul(args[1], args[1].type(row.width))])
+    floats = [builder.gep(first, [_INDEX(k)]) for k in range(0, row.width, LANES)]
+    return [builder.bitcast(address, _VECTOR.as_pointer()) for address in floats]
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, matrix: Any, index: Any, width: Any) -> Any:
+    """Row `index` of a padded matrix, whose `width` is a compile-time constant."""
+    row = Row(width.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        addresses = _addresses(context, builder, matrix, args, row)
+        return _row(builder, [builder.load(address, align=4) for address in addresses])
+
+    return row(matrix, types.intp, width), generate
+
+
+@intrinsic
+def store(_: Any, matrix: Any, index: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        addresses = _addresses(context, builder, matrix, args, row)
+        for vector, address in zip(_vectors(builder, args[2]), addresses, strict=True):
+            builder.store(vector, address, align=4)
+
+    return types.none(matrix, types.intp, row), generate
+
+
+@intrinsic
+def dot(_: Any, a: Any, b: Any) -> Any:
+    """The inner product, added in a fixed order."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(*(_vectors(builder, row) for row in args), strict=True)
+        sums, *products = (builder.fmul(*pair, flags=_FUSED) for pair in pairs)
+        for product in products:
+            sums = builder.fadd(sums, product, flags=_FUSED)
+        for half in (4, 2, 1):
+            sums = builder.fadd(*(_pick(builder, sums, range(k, k + half)) for k in (0, half)))
+        return builder.extract_element(sums, _INDEX(0))
+
+    return types.float32(a, b), generate
+
+
+@intrinsic
+def _add(_: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(*(_vectors(builder, row) for row in args), strict=True)
+        return _row(builder, [builder.fadd(*pair, flags=_FUSED) for pair in pairs])
+
+    return a(a, b), generate
+
+
+@intrinsic
+def _scale(_: Any, number: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        factor = _pick(builder, builder.insert_element(_VECTOR(None), args[0], _INDEX(0)), [0] * 8)
+        vectors = _vectors(builder, args[1])
+        return _row(builder, [builder.fmul(factor, vector, flags=_FUSED) for vector in vectors])
+
+    return row(types.float32, row), generate
+
+
+overload(operator.add)(lambda a, b: (lambda a, b: _add(a, b)) if isinstance(b, Row) else None)
+overload(operator.mul)(lambda a, b: (lambda a, b: _scale(a, b)) if isinstance(b, Row) else None)

@@ -1,0 +1,90 @@
+"""SVD++ by stochastic gradient descent, at a cost of ratings x factors per epoch.
+
+With e the error and c = 1 − γλ, Koren's step for user u and item i is
+
+    p_u ← c·p_u + γe·q_i      q_i ← c·q_i + γe·(p_u + z_u)      y_j ← c·y_j + γe·q_i/√n
+
+for all n items j that u rated, where z_u = Σ y_j/√n. So z_u takes the same step as p_u, and while
+one user's ratings are visited only their sum s = p_u + z_u needs to be kept:
+
+    s ← c·s + 2γe·q_i
+
+After the last of them, a = (s − cⁿ·s₀)/2 is what p_u gained, and exactly
+
+    p_u ← cⁿ·p_u + a      y_j ← cⁿ·y_j + a/√n
+
+Factor matrices come from `lanes.padded`; their padding is zero and stays zero.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from poprec.kernels.jit import kernel
+from poprec.kernels.lanes import dot, load, store
+
+Array = np.ndarray
+
+
+@cache
+def epoch_kernel(width: int) -> Any:
+    """The training loop, compiled for factor matrices of one padded width."""
+
+    def train_epoch(
+        users: Array,
+        indptr: Array,
+        items: Array,
+        residuals: Array,
+        b_u: Array,
+        b_i: Array,
+        p: Array,
+        q: Array,
+        y: Array,
+        rate: float,
+        regularisation: float,
+    ) -> float:
+        """Visit `users` in order, updating in place. `residuals` are r − μ. Returns Σe²."""
+        gamma = np.float32(rate)
+        c = np.float32(1 - rate * regularisation)
+        squares = 0.0
+        for user in users:
+            rated = items[indptr[user] : indptr[user + 1]]
+            targets = residuals[indptr[user] : indptr[user + 1]]
+            weight = np.float32(1 / np.sqrt(len(rated)))
+            s_0 = load(p, user, width)
+            for item in rated:
+                s_0 = s_0 + weight * load(y, item, width)
+
+            s, bias = s_0, b_u[user]
+            for t in range(len(rated)):
+                item = np.uint32(rated[t])  # unsigned, to spare the check for a negative index
+                q_i = load(q, item, width)
+                error = targets[t] - b_i[item] - bias - dot(q_i, s)
+                squares += error * error
+                bias = c * bias + gamma * error
+                b_i[item] = c * b_i[item] + gamma * error
+                store(q, item, c * q_i + error * (gamma * s))
+                s = error * ((gamma + gamma) * q_i) + c * s
+            b_u[user] = bias
+
+            c_n = np.float64(c) ** len(rated)
+            a = 0.5 * (s + -c_n * s_0)
+            store(p, user, c_n * load(p, user, width) + a)
+            for item in rated:
+                store(y, item, c_n * load(y, item, width) + weight * a)
+        return squares
+
+    train_epoch.__qualname__ += f"_{width}"  # numba names its cache files after this
+    return kernel(train_epoch)
+
+
+@kernel
+def shuffle_within_rows(indptr: Array, items: Array, values: Array, draws: Array) -> None:
+    """Fisher-Yates on each row of a sparse matrix, in place, from one uniform draw per entry."""
+    for row in range(len(indptr) - 1):
+        start = indptr[row]
+        for t in range(start + 1, indptr[row + 1]):
+            other = start + int(np.float64(draws[t]) * (t - start + 1))
+            items[t], items[other] = items[other], items[t]
+            values[t], values[other] = values[other], values[t]
