@@ -102,6 +102,18 @@ class Ratings:
         chosen = np.random.default_rng(seed).choice(len(self.users), count, replace=False)
         return self.of_users(self.users.ids[chosen])
 
+    def typical_user(self) -> Any:
+        """The ID of a user with the median number of ratings, as an example chosen by rule."""
+        row = np.argsort(self.user_counts, kind="stable")[len(self.users) // 2]
+        return self.users.ids[[row]].tolist()[0]
+
+    def history(self, user: Any) -> pd.DataFrame:
+        """One user's item, title and rating, from the highest rating down."""
+        own = self.user_rows == self.users.rows(user)[0]
+        items = self.items.ids[self.item_rows[own]]
+        table = {"item": items, "title": self.title_of(items), "rating": self.values[own]}
+        return pd.DataFrame(table).sort_values("rating", ascending=False, kind="stable", ignore_index=True)
+
     def __len__(self) -> int:
         return len(self.values)
 

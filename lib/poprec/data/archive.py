@@ -1,0 +1,104 @@
+"""The .npz format of saved ratings and models: a JSON description, and the arrays that it names."""
+
+import json
+import zipfile
+from collections.abc import Callable
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from poprec.data.ids import Vocabulary
+from poprec.data.ratings import Ratings
+from poprec.data.scale import Scale
+from poprec.errors import DataError
+from poprec.files import atomic
+
+FORMAT = 1
+
+Packer = Callable[[Any], Any]
+Unpacker = Callable[[Any], Any]
+
+_RATINGS = [
+    *("name", "scale", "users", "items", "user_rows", "item_rows", "values"),
+    *("times", "time_problem", "titles", "notes"),
+]
+
+
+def write_archive(
+    path: str | Path, content: Any, describe: Callable[[Any, Packer], dict] | None = None
+) -> None:
+    """Write `content`. `describe` turns any object that this format does not know into a dict."""
+    arrays: dict[str, Any] = {}
+    packed_ratings: dict[int, Any] = {}  # nested models share their ratings, which are stored once
+
+    def pack(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, list | tuple):
+            return [pack(part) for part in value]
+        if isinstance(value, dict):
+            return {"dict": [[pack(key), pack(part)] for key, part in value.items()]}
+        if isinstance(value, np.ndarray) and value.dtype != object:
+            arrays[name := f"array{len(arrays)}"] = value
+            return {"array": name}
+        if sparse.issparse(value):
+            csr = value.tocsr()
+            return {"sparse": pack([csr.data, csr.indices, csr.indptr]), "shape": pack(csr.shape)}
+        if isinstance(value, Scale):
+            return {"scale": pack(astuple(value))}
+        if isinstance(value, Vocabulary):
+            return {"ids": value.ids.tolist(), "kind": value.kind}
+        if isinstance(value, Ratings):
+            if id(value) not in packed_ratings:
+                packed_ratings[id(value)] = {key: pack(getattr(value, key)) for key in _RATINGS}
+            return {"ratings": list(packed_ratings).index(id(value))}
+        if describe is None:
+            raise TypeError(f"A {type(value).__name__} cannot be saved.")
+        return describe(value, pack)
+
+    header = {"format": FORMAT, "content": pack(content), "ratings": [*packed_ratings.values()]}
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+
+
+def read_archive(path: str | Path, build: Callable[[dict, Unpacker], Any] | None = None) -> Any:
+    """Read what `write_archive` wrote. `build` undoes its `describe`."""
+
+    def unpack(entry: Any) -> Any:
+        match entry:
+            case list():
+                return [unpack(part) for part in entry]
+            case {"dict": pairs}:
+                return dict(unpack(pairs))
+            case {"array": name}:
+                return arrays[name]
+            case {"sparse": parts, "shape": shape}:
+                return sparse.csr_array(tuple(unpack(parts)), shape=tuple(shape))
+            case {"scale": parts}:
+                return Scale(*parts)
+            case {"ids": ids, "kind": kind}:
+                return Vocabulary(kind, np.array(ids, object if isinstance(ids[0], str) else int))
+            case {"ratings": index}:
+                return ratings[index]
+            case dict() if build:
+                return build(entry, unpack)
+        return entry
+
+    try:
+        with Path(path).open("rb") as file:
+            arrays = dict(np.load(file))
+        header = json.loads(arrays["header"].tobytes())
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        raise DataError(f"{path} was not saved by poprec, or is damaged.") from None
+    if header["format"] > FORMAT:
+        raise DataError(f"{path} has format {header['format']}; upgrade poprec to open it.")
+    ratings = [
+        Ratings.from_parts(**{key: unpack(part) for key, part in parts.items()})
+        for parts in header["ratings"]
+    ]
+    return unpack(header["content"])

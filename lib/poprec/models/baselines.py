@@ -1,0 +1,66 @@
+"""Baselines from Cremonesi, Koren and Turrin (RecSys 2010), and their DPI twin."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveInt
+from scipy.sparse.linalg import svds
+
+from poprec.data.ratings import Ratings
+from poprec.models.base import Predictor, Recommender, Users, checked
+from poprec.resources import serial_blas
+
+
+@checked
+class TopPop(Recommender):
+    """The most rated items."""
+
+    def score(self, users: Users) -> np.ndarray:
+        return self.train.item_counts
+
+
+@checked
+class TopDPI(Recommender):
+    """The items with the most positive preferences."""
+
+    def score(self, users: Users) -> np.ndarray:
+        return self.train.positive_counts
+
+
+@checked
+class MovieAvg(Predictor):
+    """The items with the highest damped mean, (Σ r + damping·μ)/(n + damping); μ if unknown."""
+
+    damping: NonNegativeFloat = 25.0
+
+    scores_are_stars: ClassVar[bool] = True
+
+    def learn(self, train: Ratings) -> None:
+        self.mu_ = float(train.stars.mean(dtype=np.float64))
+        sums = np.bincount(train.item_rows, train.stars)
+        self.means_ = (sums + self.damping * self.mu_) / (train.item_counts + self.damping)
+
+    def score(self, users: Users) -> np.ndarray:
+        return self.means_
+
+    def estimate(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.where(items >= 0, self.means_[items], self.mu_), items < 0
+
+
+@checked
+class PureSVD(Recommender):
+    """r_u·Q·Qᵀ, with Q the leading right singular vectors of the ratings, 0 where missing."""
+
+    factors: PositiveInt = 20
+
+    def learn(self, train: Ratings) -> None:
+        matrix = train.matrix.astype(np.float64)
+        with serial_blas():
+            if self.factors < min(matrix.shape):
+                vectors = svds(matrix, self.factors, return_singular_vectors="vh", rng=0)[2]
+            else:
+                vectors = np.linalg.svd(matrix.toarray(), full_matrices=False)[2]
+        self.q_ = np.ascontiguousarray(vectors.T, np.float32)
+
+    def score(self, users: Users) -> np.ndarray:
+        return (users.stars @ self.q_) @ self.q_.T

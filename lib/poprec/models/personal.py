@@ -1,0 +1,43 @@
+"""Personal popularity: our successor to PBSVD++."""
+
+import numpy as np
+from pydantic import FiniteFloat, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from scipy.special import ndtr
+
+from poprec.data.ratings import Ratings
+from poprec.data.scale import LIKED_STARS
+from poprec.data.splits import split
+from poprec.models.base import Recommender, Users, checked
+from poprec.models.ease import EASE
+from poprec.models.svdpp import SVDpp
+
+
+@checked
+class PersonalPopularity(Recommender):
+    """score(u,i) = EASE(u,i) · n_i^−discount · Φ((r̂(u,i) − 4)/σ)^taste  (ours).
+
+    PBSVD++ asks how popular an item is with everyone. Here EASE, on stars, says how popular it is
+    with people who share the user's history, less a little of its popularity n_i with everyone.
+    SVD++'s r̂ then gives the chance that the user would like it, with σ its RMSE on a tenth of the
+    training ratings held back. Items with no positive EASE score come last, in EASE's order.
+    """
+
+    regularisation: PositiveFloat = 2500.0
+    taste: NonNegativeFloat = 0.25
+    discount: FiniteFloat = 0.1
+    seed: NonNegativeInt = 0
+
+    def learn(self, train: Ratings) -> None:
+        self.ease_ = EASE(self.regularisation, binary=False).fit(train)
+        self.svdpp_ = SVDpp(seed=self.seed).fit(train)
+        rest, held_back = split(train, "random", share=0.1, seed=self.seed)
+        pairs = held_back.to_frame()
+        predicted = self.svdpp_.clone().fit(rest).predictions(pairs["user"], pairs["item"])
+        errors = (predicted["prediction"] - pairs["rating"]) / train.scale.step
+        self.sigma_ = max(float(np.sqrt(np.square(errors).mean())), 1e-3)
+
+    def score(self, users: Users) -> np.ndarray:
+        familiar = self.ease_.score(users)
+        liking = ndtr((self.svdpp_.score(users) - LIKED_STARS) / self.sigma_)
+        weight = (self.train.item_counts**-self.discount).astype(np.float32) * liking**self.taste
+        return np.where(familiar > 0, familiar * weight, familiar)

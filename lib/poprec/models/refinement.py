@@ -1,0 +1,164 @@
+"""Almu's preference dialogue and sparsity reduction. The paper gives no formula: these are ours.
+
+Answers travel as a table of user, item and answer, where an answer is one of `ANSWERS`.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from poprec.data.ids import as_series
+from poprec.data.ratings import Ratings
+from poprec.errors import DataError, SettingsError
+from poprec.files import write_text
+from poprec.models.base import Recommender, Users
+from poprec.models.neighbours import ItemKNN
+
+INTERESTED, NOT_INTERESTED, IGNORED = "interested", "not interested", "ignored"
+
+ANSWERS = pd.DataFrame(
+    {"stars": [4.5, 1.5, 2.0], "weight": [0.9, 0.9, 0.03]},
+    index=[INTERESTED, NOT_INTERESTED, IGNORED],
+)
+"""The rating that each answer stands for, and how much it counts beside a real one."""
+
+STRENGTH = 1.0
+"""How hard an answer pulls on the items near it, as a multiple of a rating's vote."""
+
+_FORMAT = 1
+
+
+def fill_cells(train: Ratings, answers: pd.DataFrame) -> pd.DataFrame:
+    """Answers as estimated ratings for `ItemKNN.refreshed`: user, item, estimate, weight, filled.
+
+    The column is not called "rating", so that it cannot be read as `Ratings` by mistake.
+    """
+    meaning = _meaning(answers)
+    return answers[["user", "item"]].assign(
+        estimate=train.scale.from_stars(meaning["stars"]),
+        weight=meaning["weight"].to_numpy(),
+        filled=True,
+    )
+
+
+class Refined(Recommender):
+    """A fitted ItemKNN's lists after answers, for many users at once.
+
+    An answered item never returns. Each answer to an item j adds strength · weight ·
+    (stars − midpoint) · sim(i,j) to the score of every item i near j, so items like a rejected
+    one sink and items like an accepted one rise. Strength 0 is "page down".
+    """
+
+    def __init__(self, model: ItemKNN, answers: pd.DataFrame, strength: float = STRENGTH) -> None:
+        self.model, self.answers, self.strength = model, answers, strength
+        self._train = model.train
+        self._latest = answers.drop_duplicates(["user", "item"], keep="last")
+        self._items = model.train.items.rows(self._latest["item"])
+        self._users = model.train.users.find(self._latest["user"])
+        meaning = _meaning(self._latest)
+        # Measured from three stars, so that an answer's sign holds for any positive threshold.
+        self._pulls = (strength * meaning["weight"] * (meaning["stars"] - 3)).to_numpy()
+
+    def score(self, users: Users) -> np.ndarray:
+        # A new user's answers are those that belong to no known user.
+        slots = pd.Index([-1] if users.new else users.rows).get_indexer(self._users)
+        cells = (slots[slots >= 0], self._items[slots >= 0])
+        shape = (len(users), len(self.train.items))
+        pulls = sparse.csr_array((self._pulls[slots >= 0], cells), shape=shape)
+        scores = self.model.score(users) + (pulls @ self.model.closeness).toarray()
+        scores[cells] = -np.inf
+        return scores
+
+
+class Dialogue:
+    """One person's conversation with a fitted ItemKNN: show a list, take answers, refine it.
+
+    Give either a `user` of the training data, or the `ratings` (item to rating) of a new one.
+    """
+
+    def __init__(
+        self,
+        model: ItemKNN,
+        user: Any = None,
+        *,
+        ratings: Mapping[Any, float] | None = None,
+        n: int = 10,
+        strength: float = STRENGTH,
+    ) -> None:
+        if (user is None) == (ratings is None):
+            raise SettingsError("Give a dialogue either a user or a new user's ratings.")
+        known = model.train.users
+        self.model, self.n, self.strength = model, n, strength
+        self.user = None if user is None else known.ids[known.rows(user)].tolist()[0]
+        self.ratings = None if ratings is None else dict(ratings)
+        self._answers: dict[Any, str] = {}
+
+    @property
+    def answers(self) -> pd.DataFrame:
+        """user, item and answer, in the order given. A new user has no ID."""
+        rows = [(self.user, item, answer) for item, answer in self._answers.items()]
+        return pd.DataFrame(rows, columns=["user", "item", "answer"])
+
+    def show(self) -> pd.DataFrame:
+        """The current list: user, rank, item, title, score."""
+        refined = Refined(self.model, self.answers, self.strength)
+        if self.ratings is None:
+            return refined.recommend(self.n, [self.user], details=True)
+        return refined.recommend_for(self.ratings, self.n, details=True)
+
+    def answer(self, interested: Any = (), not_interested: Any = ()) -> pd.DataFrame:
+        """Take answers about one item or several, and return the refined, topped-up list."""
+        yes, no = self._ids(interested), self._ids(not_interested)
+        if both := set(yes) & set(no):
+            raise DataError(f"Item {both.pop()!r} was given both answers.")
+        self._answers |= dict.fromkeys(yes, INTERESTED) | dict.fromkeys(no, NOT_INTERESTED)
+        return self.show()
+
+    def next_page(self, interested: Any = (), not_interested: Any = ()) -> pd.DataFrame:
+        """As `answer`, but the rest of the current list is marked as ignored and goes too."""
+        shown = self._ids(self.show()["item"])
+        self.answer(interested, not_interested)
+        self._answers |= {item: IGNORED for item in shown if item not in self._answers}
+        return self.show()
+
+    def save(self, path: str | Path) -> None:
+        """Write the answers so far as JSON, for `resume`."""
+        rated = self.ratings or {}
+        state = {
+            "format": _FORMAT,
+            "user": self.user,
+            "ratings": list(zip(self._ids(list(rated)), map(float, rated.values()), strict=True)),
+            "n": int(self.n),
+            "strength": float(self.strength),
+            "answers": list(self._answers.items()),
+        }
+        write_text(path, json.dumps(state, ensure_ascii=False))
+
+    @classmethod
+    def resume(cls, model: ItemKNN, path: str | Path) -> Self:
+        state = json.loads(Path(path).read_bytes())
+        if not isinstance(state, dict) or state.get("format") != _FORMAT or "answers" not in state:
+            raise DataError(f"{path} is not a dialogue that this version of poprec can resume.")
+        options = {key: state[key] for key in ("n", "strength")}
+        dialogue = cls(model, state["user"], ratings=dict(state["ratings"]) or None, **options)
+        answers = dict(state["answers"])
+        dialogue._answers = dict(zip(dialogue._ids(list(answers)), answers.values(), strict=True))
+        return dialogue
+
+    def _ids(self, items: Iterable[Any]) -> list[Any]:
+        known = self.model.train.items
+        return known.ids[known.rows(as_series(items))].tolist()
+
+    def _repr_html_(self) -> str:
+        return self.show().to_html(index=False)
+
+
+def _meaning(answers: pd.DataFrame) -> pd.DataFrame:
+    if unknown := set(answers["answer"]) - set(ANSWERS.index):
+        raise DataError(f"{unknown.pop()!r} is no answer; use one of {list(ANSWERS.index)}.")
+    return ANSWERS.loc[answers["answer"]]
