@@ -1,0 +1,78 @@
+"""Tables over simulated runs of Almu et al.'s framework, and a check of what they expect."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from poprec.evaluation.significance import CONFIDENCE, holm, paired
+from poprec.evaluation.simulation import Simulation
+
+Variants = Mapping[str, Simulation]
+"""Simulations on the same data by name. `expectations` needs the five names below."""
+
+CONTROL, PENALISED, POPULARISED = "page down", "penalised", "popularised"
+DIALOGUE, FILLING = "dialogue", "filling"
+
+
+def ablation(variants: Variants) -> pd.DataFrame:
+    """One row for each variant: precision in round 1 and in the later rounds, and the rest as it
+    stands after the last."""
+    rows = []
+    for name, simulation in variants.items():
+        rounds = simulation.rounds
+        last = rounds.iloc[-1][["mae", "catalogue_coverage", "pair_coverage", "density"]]
+        first, later = rounds["precision"].iloc[0], rounds["precision"].iloc[1:].mean()
+        rows.append({"variant": name, "first_precision": first, "later_precision": later, **last})
+    return pd.DataFrame(rows)
+
+
+def curves(variants: Variants) -> pd.DataFrame:
+    """variant, round, precision, and its gain over page down."""
+    control = variants[CONTROL].rounds["precision"]
+    return pd.concat(
+        each.rounds.assign(variant=name, gain=each.rounds["precision"] - control)
+        for name, each in variants.items()
+    )[["variant", "round", "precision", "gain"]]
+
+
+def expectations(variants: Variants) -> pd.DataFrame:
+    """The paper's three expectations (Section 3.3.2), and a fourth that it implies.
+
+    Columns: expectation, without, with, p_value (paired over users; coverage has no test), and
+    improved.
+    """
+
+    def errors(name: str) -> pd.Series:
+        """Each user's total error, scaled so that the mean over users is the MAE."""
+        by_user = variants[name].errors.groupby("user")["error"]
+        return by_user.sum() / by_user.size().mean()
+
+    def precision(name: str) -> pd.Series:
+        return variants[name].per_user.query("round > 1").groupby("user")["precision"].mean()
+
+    def coverage(name: str) -> pd.Series:
+        return variants[name].rounds["catalogue_coverage"].tail(1)
+
+    claims = {
+        "Popularised has a lower MAE than penalised": (errors, PENALISED, POPULARISED, -1),
+        "Popularised has a lower MAE than no weighting": (errors, CONTROL, POPULARISED, -1),
+        "The dialogue raises precision": (precision, CONTROL, DIALOGUE, 1),
+        "Filling raises catalogue coverage": (coverage, CONTROL, FILLING, 1),
+    }
+    rows = []
+    for claim, (measure, control, variant, sign) in claims.items():
+        before, after = measure(control), measure(variant)
+        test = paired(after, before)
+        rows.append((claim, before.mean(), after.mean(), test["p_value"], sign * test["value"] > 0))
+    return pd.DataFrame(rows, columns=["expectation", "without", "with", "p_value", "improved"])
+
+
+def verdicts(table: pd.DataFrame) -> pd.DataFrame:
+    """Judge rows of `expectations`, with Holm's correction over all of them."""
+    adjusted = holm(table["p_value"])
+    verdict = table["improved"].map({True: "supported", False: "contradicted"})
+    verdict[adjusted.isna()] = (
+        table["improved"].map({True: "better", False: "worse"}) + ", untested"
+    )
+    verdict[(adjusted >= 1 - CONFIDENCE) | (table["with"] == table["without"])] = "no clear effect"
+    return table.drop(columns=["p_value", "improved"]).assign(p_adjusted=adjusted, verdict=verdict)
