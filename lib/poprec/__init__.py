@@ -2,6 +2,59 @@
 
 from poprec.data.datasets import load_dataset
 from poprec.data.ratings import Ratings
+from poprec.data.reading import read_ratings, read_split
 from poprec.data.splits import split
+from poprec.errors import PoprecError
+from poprec.evaluation.bias import popularity_bias, user_groups
+from poprec.evaluation.metrics import evaluate, learning_curve, rating_errors, user_metrics
+from poprec.evaluation.simulation import SimulatedUsers, Simulation
+from poprec.evaluation.tuning import tune
+from poprec.models.base import Recommender, Users, load_model
+from poprec.models.baselines import MovieAvg, PureSVD, TopDPI, TopPop
+from poprec.models.ease import EASE
+from poprec.models.neighbours import ItemKNN, UserKNN
+from poprec.models.personal import PersonalPopularity
+from poprec.models.refinement import Dialogue, fill_cells
+from poprec.models.reranking import BalancedReranker, PBSVDpp, dpi
+from poprec.models.svdpp import SVDpp
+from poprec.pipeline.run import Run
+from poprec.report.comparison import compare
+from poprec.resources import threads
 
-__all__ = ["Ratings", "load_dataset", "split"]
+__all__ = [
+    "EASE",
+    "BalancedReranker",
+    "Dialogue",
+    "ItemKNN",
+    "MovieAvg",
+    "PBSVDpp",
+    "PersonalPopularity",
+    "PoprecError",
+    "PureSVD",
+    "Ratings",
+    "Recommender",
+    "Run",
+    "SVDpp",
+    "SimulatedUsers",
+    "Simulation",
+    "TopDPI",
+    "TopPop",
+    "UserKNN",
+    "Users",
+    "compare",
+    "dpi",
+    "evaluate",
+    "fill_cells",
+    "learning_curve",
+    "load_dataset",
+    "load_model",
+    "popularity_bias",
+    "rating_errors",
+    "read_ratings",
+    "read_split",
+    "split",
+    "threads",
+    "tune",
+    "user_groups",
+    "user_metrics",
+]

@@ -1,0 +1,40 @@
+"""Synthetic ratings in MovieLens 10M's shape. They are for timing, and say nothing of taste."""
+
+import numpy as np
+import pandas as pd
+
+USERS, ITEMS, RATINGS = 69_878, 10_677, 10_000_054
+
+
+def profile_sizes(users: int, total: int, rng: np.random.Generator) -> np.ndarray:
+    """At least 20 ratings each, with a log-normal tail, adding up to `total`."""
+    tail = np.minimum(rng.lognormal(0, 1.25, users), 100)
+    return 20 + rng.multinomial(total - 20 * users, tail / tail.sum())
+
+
+def ratings(sizes: np.ndarray, rng: np.random.Generator, items: int = ITEMS) -> pd.DataFrame:
+    """Half-star ratings from a noisy five-factor model, of items drawn by a power law."""
+    appeal = rng.permutation(1 / (np.arange(items, dtype=np.float32) + 150) ** 1.6)
+    chosen = [
+        np.sort(np.argpartition(rng.standard_exponential(items, np.float32) / appeal, size)[:size])
+        for size in sizes
+    ]
+    user, item = np.repeat(np.arange(len(sizes)), sizes), np.concatenate(chosen)
+    stars = 3.5 + rng.normal(0, 0.75, len(user))
+    stars += rng.normal(0, 0.4, len(sizes))[user] + rng.normal(0, 0.45, items)[item]
+    for _ in range(5):
+        stars += rng.normal(0, 0.45, len(sizes))[user] * rng.normal(0, 0.45, items)[item]
+    return pd.DataFrame(
+        {
+            "user": user + 1,
+            "item": item + 1,
+            "rating": np.clip(np.round(2 * stars) / 2, 0.5, 5),
+            "timestamp": rng.integers(800_000_000, 1_230_000_000, len(user)),
+        }
+    )
+
+
+def like_ml10m(share: float = 1.0) -> pd.DataFrame:
+    """ML-10M's users and ratings, or a share of both, over its whole catalogue."""
+    rng = np.random.default_rng(0)
+    return ratings(profile_sizes(round(USERS * share), round(RATINGS * share), rng), rng)

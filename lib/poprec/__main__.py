@@ -1,0 +1,7 @@
+"""`python -m poprec`."""
+
+import sys
+
+from poprec.pipeline.cli import main
+
+sys.exit(main())
