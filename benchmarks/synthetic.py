@@ -12,6 +12,11 @@ def profile_sizes(users: int, total: int, rng: np.random.Generator) -> np.ndarra
     return 20 + rng.multinomial(total - 20 * users, tail / tail.sum())
 
 
+def longer_profiles(sizes: np.ndarray, times: int) -> np.ndarray:
+    """As many ratings from fewer users, each as active as `times` of these together."""
+    return np.add.reduceat(sizes, np.arange(0, len(sizes), times))
+
+
 def ratings(sizes: np.ndarray, rng: np.random.Generator, items: int = ITEMS) -> pd.DataFrame:
     """Half-star ratings from a noisy five-factor model, of items drawn by a power law."""
     appeal = rng.permutation(1 / (np.arange(items, dtype=np.float32) + 150) ** 1.6)

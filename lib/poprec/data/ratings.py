@@ -112,7 +112,9 @@ class Ratings:
         own = self.user_rows == self.users.rows(user)[0]
         items = self.items.ids[self.item_rows[own]]
         table = {"item": items, "title": self.title_of(items), "rating": self.values[own]}
-        return pd.DataFrame(table).sort_values("rating", ascending=False, kind="stable", ignore_index=True)
+        return pd.DataFrame(table).sort_values(
+            "rating", ascending=False, kind="stable", ignore_index=True
+        )
 
     def __len__(self) -> int:
         return len(self.values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from poprec.evaluation.significance import CONFIDENCE, holm, paired
@@ -68,11 +69,15 @@ def expectations(variants: Variants) -> pd.DataFrame:
 
 
 def verdicts(table: pd.DataFrame) -> pd.DataFrame:
-    """Judge rows of `expectations`, with Holm's correction over all of them."""
+    """Judge rows of `expectations`, with Holm's correction over all of them.
+
+    Where there is no test, a change of under 1% counts as no clear effect.
+    """
     adjusted = holm(table["p_value"])
     verdict = table["improved"].map({True: "supported", False: "contradicted"})
     verdict[adjusted.isna()] = (
         table["improved"].map({True: "better", False: "worse"}) + ", untested"
     )
-    verdict[(adjusted >= 1 - CONFIDENCE) | (table["with"] == table["without"])] = "no clear effect"
+    unchanged = adjusted.isna() & np.isclose(table["with"], table["without"], rtol=0.01)
+    verdict[(adjusted >= 1 - CONFIDENCE) | unchanged] = "no clear effect"
     return table.drop(columns=["p_value", "improved"]).assign(p_adjusted=adjusted, verdict=verdict)

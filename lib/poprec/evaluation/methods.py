@@ -33,12 +33,12 @@ def _doublings(first: float) -> list[float]:
 
 
 _SVDPP: Grid = {"factors": [18, 64], "epochs": [5, 15], "regularisation": [0.02, 0.1]}
-_KNN: Grid = {"similarity": ["cosine", "adjusted_cosine"], "neighbours": [20, 40, 80, 160]}
+_KNN: Grid = {"similarity": ["cosine", "adjusted_cosine"], "neighbours": [20, 50, 125, 300]}
 
 METHODS = {
     "TopPop": Method(TopPop(), {}),
     "TopDPI": Method(TopDPI(), {}),
-    "MovieAvg": Method(MovieAvg(), {"damping": _doublings(8)}),
+    "MovieAvg": Method(MovieAvg(), {"damping": _doublings(16)}),
     "SVD++": Method(SVDpp(), _SVDPP),
     "PBSVD++": Method(PBSVDpp(), _SVDPP),
     "PBSVD++ no pool": Method(PBSVDpp(pool=None), _SVDPP),

@@ -86,10 +86,12 @@ class PBSVDpp(Reranker):
     """ρ(i) = score(i)/Σ_R score + DPI(i)/Σ_R DPI (Saia et al. 2017, Eq. 3 and Algorithm 1).
 
     `pool=20` draws R from the model's top 20, as the paper's Section 5.5 implies; `pool=None`
-    from every unrated item, as its Algorithm 1 says. `window` is in stars.
+    from every unrated item, as its Algorithm 1 says. `window` is in stars. `weight` (ours)
+    multiplies the DPI term.
     """
 
     window: Window = 1.0
+    weight: FiniteFloat = 1.0
 
     _balanced: ClassVar[bool] = False
 
@@ -98,7 +100,7 @@ class PBSVDpp(Reranker):
             raise SettingsError("PBSVDpp needs a model that scores in stars; use BalancedReranker.")
 
     def _window_and_weight(self) -> tuple[float, float]:
-        return self.window, 1.0
+        return self.window, self.weight
 
 
 @checked

@@ -1,8 +1,8 @@
 """SVD++ (Koren 2008)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -13,7 +13,7 @@ from poprec.errors import DivergenceError
 from poprec.kernels.lanes import padded
 from poprec.kernels.svdpp import epoch_kernel, shuffle_within_rows
 from poprec.models.base import Predictor, Users, checked, with_values
-from poprec.resources import blocks, progress, require_memory
+from poprec.resources import blocks, parallel_map, progress, require_memory
 
 Factors = Annotated[int, Field(ge=1, le=2048)]
 
@@ -42,6 +42,10 @@ class SVDpp(Predictor):
     def learn(self, train: Ratings) -> None:
         for _ in progress(self.fit_epochs(train), "SVD++ epochs", self.epochs):
             pass
+
+    def fit_seeds(self, train: Ratings, seeds: Iterable[int]) -> list[Self]:
+        """A fitted copy for each seed. One fit is sequential, so seeds are what threads share."""
+        return parallel_map(lambda seed: self.clone(seed=seed).fit(train), seeds, "SVD++ seeds")
 
     def fit_epochs(self, train: Ratings) -> Iterator[int]:
         """Fit, pausing after each epoch with its number. The model can be used at each pause."""

@@ -1,10 +1,12 @@
 """Running the notebooks through papermill, and reusing those that need not run again."""
 
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -71,14 +73,14 @@ def execute(run: Run, stage: str) -> None:
     run.drop(stage)
     for leftover in run.folder.glob("*/.partial-*"):
         leftover.unlink()
-    with atomic(executed) as scratch:
+    with atomic(executed) as scratch, TemporaryDirectory() as sockets:
         try:
             papermill.execute_notebook(
                 *(_unformatted(path) for path in (notebook_path(stage), scratch)),
                 parameters={"out": str(run.folder)},
                 progress_bar={"desc": stage, "leave": False, "disable": None},
                 request_save_on_cell_execute=False,
-                kernel_manager_class=_this_interpreter(),
+                kernel_manager_class=_this_interpreter(sockets),
             )
         except papermill.PapermillExecutionError as error:
             failure = f"in cell {error.exec_count}: {error.ename}: {error.evalue}"
@@ -103,12 +105,17 @@ def _unformatted(path: Path) -> str:
     return str(path).replace("{", "{{").replace("}", "}}")
 
 
-def _this_interpreter() -> Any:
+def _this_interpreter(sockets: str) -> Any:
     """A kernel manager that starts the running Python, whatever "python3" names for the user."""
     from jupyter_client.kernelspec import KernelSpec
     from jupyter_client.manager import AsyncKernelManager
 
     class Manager(AsyncKernelManager):
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options)
+            if os.name == "posix":  # a private socket, rather than a port that others can reach
+                self.transport, self.ip = "ipc", f"{sockets}/kernel"
+
         @property
         def kernel_spec(self) -> KernelSpec:
             command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]

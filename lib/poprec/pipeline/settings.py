@@ -167,10 +167,10 @@ class Settings(Strict):
     def model_seeds(self) -> list[int]:
         return list(range(self.seed, self.seed + self.seeds))
 
-    def svdpp(self, label: str, seed: int) -> SVDpp:
+    def svdpp(self, label: str) -> SVDpp:
         """The unfitted SVD++ for one dataset."""
         factors = self.datasets[self.labels.index(label)].factors or self.factors
-        return SVDpp(factors, self.epochs, self.learning_rate, self.regularisation, seed=seed)
+        return SVDpp(factors, self.epochs, self.learning_rate, self.regularisation, seed=self.seed)
 
     def identity(self) -> dict[str, Any]:
         """The settings that results depend on."""

@@ -12,7 +12,7 @@ from poprec.data.archive import write_archive
 from poprec.data.ratings import Ratings
 from poprec.errors import MissingDataError
 from poprec.files import atomic, checksum
-from poprec.models.base import Recommender
+from poprec.models.svdpp import SVDpp
 from poprec.pipeline import batch, sources
 from poprec.pipeline.exports import export
 from poprec.pipeline.run import NEEDS, Exhibit, Record, Run
@@ -56,8 +56,8 @@ class Stage(Run):
         if first == label:
             self._save("source", label, [data.ratings, data.test])
 
-    def save_model(self, label: str, seed: int, model: Recommender) -> None:
-        name = self.file_name(f"svdpp-seed{seed}", label)
+    def save_model(self, label: str, model: SVDpp) -> None:
+        name = self.file_name(f"svdpp-seed{model.seed}", label)
         model.save(self.folder / "stages" / name)
         self._wrote(name)
 
@@ -89,7 +89,7 @@ class Stage(Run):
     def setup(self) -> str:
         """The data and the settings of SVD++, for a caption."""
         settings = self.settings
-        factors = [settings.svdpp(label, 0).factors for label in self.datasets]
+        factors = [settings.svdpp(label).factors for label in self.datasets]
         counts = ", ".join(map(str, factors if len(set(factors)) > 1 else factors[:1]))
         return (
             f"Data: {self.describe()}. SVD++: {counts} factors, {settings.epochs} epochs, learning "

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from poprec.files import atomic, write_text
 from poprec.report import text
@@ -97,7 +97,7 @@ def fig2(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
                     axes.fill_between(rows["n"], *band, color=look["color"], alpha=0.2, lw=0)
                 axes.plot(rows["n"], rows[f"{kind}_variation"], **look)
                 axes.set(ylabel=f"{kind}-variation@n", xticks=range(4, 21, 4))
-                axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+                axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
                 title(axes, f"({chr(ord('a') + 2 * row + index)}) {name}", 2)
                 zero_line(axes)
         for axes in grid[-1]:
@@ -166,9 +166,7 @@ def methods(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     names = list(table["method"].unique())
     with canvas(style, 5 + 1.2 * len(names), wide=True) as figure:
         for axes, rows in panels(figure, table, sharey=True):
-            intervals(
-                axes, rows, rows["value"], rows["method"].map(names.index), "x", **series(0)
-            )
+            intervals(axes, rows, rows["value"], rows["method"].map(names.index), "x", **series(0))
             axes.set(xlabel="nDCG@10 on liked items", xlim=(0, None))
         figure.axes[0].set_yticks(range(len(names)), map(text.label, names))
         figure.axes[0].set_ylim(len(names) - 0.5, -0.5)
@@ -177,21 +175,20 @@ def methods(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 
 def tradeoff(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, model, weight, coverage, ndcg."""
-    with canvas(style, 19, wide=True) as figure:
-        for axes, rows in panels(figure, table):
-            lines(axes, rows, "coverage", "ndcg", "model", table["model"].unique())
-            for _, line in groups(rows, "model"):
-                weights = line["weight"]
-                named = line[weights.isin([weights.min(), 0, weights.max()])]
-                for point in named.itertuples():
-                    place = (point.coverage, point.ndcg)
-                    axes.annotate(f"{point.weight:g}", place, (3, 4), textcoords="offset points")
-            axes.margins(0.12)
-            axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    marked = {table["weight"].min(): "v", 0: "s", table["weight"].max(): "^"}
+    with canvas(style, 4 + 12 * table["dataset"].nunique(), wide=True) as figure:
+        for axes, rows in panels(figure, table, "model"):
+            axes.plot(rows["coverage"], rows["ndcg"], **series(0))
+            for index, (weight, marker) in enumerate(marked.items(), 1):
+                point = rows.loc[rows["weight"] == weight, ["coverage", "ndcg"]].to_numpy().T
+                size, name = 0.8 * resolve(style).font_size, f"Popularity weight {weight:g}"
+                axes.plot(*point, marker, color=COLOURS[index], ms=size, label=name)
+            axes.margins(0.08, 0.12)
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.4g}%"))
             axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-            axes.set_xlabel("Catalogue coverage")
-        figure.axes[0].set_ylabel("nDCG@10 on liked items")
-        legend(figure, 4)
+        figure.supxlabel("Catalogue coverage")
+        figure.supylabel("nDCG@10 on liked items")
+        legend(figure, 3)
     return figure
 
 

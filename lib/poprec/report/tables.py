@@ -114,7 +114,7 @@ class Table:
 
 
 def heading(name: str) -> str:
-    return HEADINGS.get(name, name.replace("_", " "))
+    return HEADINGS.get(name) or " ".join(HEADINGS.get(word, word) for word in name.split("_"))
 
 
 def to_csv(data: pd.DataFrame) -> str:
@@ -128,6 +128,8 @@ def _formatted(column: pd.Series) -> pd.Series:
             return "–"
         if isinstance(value, bool | np.bool_):
             return "yes" if value else "no"
+        if column.name == "p_adjusted":
+            return "< 0.001" if value < 0.001 else f"{value:.3f}"
         if column.dtype.kind in "iuf":
             return f"{value:,.{decimals}f}"
         return str(value)
