@@ -70,7 +70,8 @@ def machine() -> str:
     processor = platform.processor() or platform.machine()
     with suppress(OSError, TypeError):
         processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
-    return f"{processor}, {THREADS} threads, Python {platform.python_version()}, numba {numba.__version__}"
+    software = f"Python {platform.python_version()}, numba {numba.__version__}"
+    return f"{processor}, {THREADS} threads, {software}"
 
 
 def publish(page: str, name: str, table: pd.DataFrame, caption: str) -> None:

@@ -1,4 +1,4 @@
-"""The whole reproduction: by default, and with the paper preset on synthetic files of growing size."""
+"""The whole reproduction: by default, and as the paper preset on synthetic files of three sizes."""
 
 import os
 import sys
@@ -85,5 +85,5 @@ if __name__ == "__main__":
     poprec.PBSVDpp().fit(poprec.load_dataset("insteval")).recommend(20)  # compile first
     with tempfile.TemporaryDirectory() as scratch:
         publish("performance.md", "default", default_runs(Path(scratch)), f"{machine()}.")
-        caption = "Synthetic ratings. Targets at 10 million: reading in 5 s; the preset in 300 s and 4 GB."
+        caption = "Synthetic. Targets at 10 million: 5 s to read; 300 s and 4 GB for the preset."
         publish("performance.md", "paper", paper_runs(Path(scratch)), caption)

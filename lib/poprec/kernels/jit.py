@@ -28,8 +28,12 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Compile a helper into the kernels that call it."""
-    return numba.njit(forceinline=True, error_model="numpy")(function)
+    """Compile a helper into the kernels that call it.
+
+    It may not allocate. In return its arguments' reference counts are left alone, which would
+    otherwise cost two atomic operations per array and call.
+    """
+    return numba.njit(forceinline=True, error_model="numpy", _nrt=False)(function)
 
 
 def summing_kernel(function: Callable[..., Any]) -> Any:

@@ -19,7 +19,7 @@ def _sums(scores: Array, dpi: Array, cut: float) -> tuple[float, float]:
     return score_sum, dpi_sum
 
 
-@inlined
+@kernel
 def _take(values: Array, places: Array) -> Array:
     """values[places], which numba takes a second longer to compile."""
     taken = np.empty(len(places), values.dtype)

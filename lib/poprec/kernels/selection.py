@@ -28,7 +28,7 @@ def _insert(keys: Array, ties: Array, best: Array, last: int, entry: int) -> Non
     best[at] = entry
 
 
-@inlined
+@kernel
 def _group_maxima(keys: Array, groups: int) -> Array:
     """The highest of keys[g], keys[g + groups], ... for each g, in one vectorised pass."""
     tops = keys[:groups].copy()

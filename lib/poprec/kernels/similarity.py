@@ -6,16 +6,27 @@ A sparse matrix is passed as (indptr, indices, data).
 
 import numpy as np
 
-from poprec.kernels.jit import kernel
+from poprec.kernels.jit import inlined, kernel
+from poprec.kernels.lanes import prefetch
 from poprec.kernels.selection import select
 
 Array = np.ndarray
 Sparse = tuple[Array, Array, Array]
 
 
+@inlined
+def _prefetch_rater(by_rater: Sparse, rater: int) -> None:
+    """The start of a rater's ratings; the processor follows on from there by itself."""
+    starts, targets, ys = by_rater
+    for offset in range(starts[rater], starts[rater] + 128, 16):
+        prefetch(targets, offset)
+        prefetch(ys, offset)
+
+
 @kernel
 def products(rows: Array, queries: Sparse, left: Array, by_rater: Sparse, right: Array) -> Array:
-    """left_i · right_j · Σ_c x_ci·x_cj, for the given rows i of `queries` and every target j."""
+    """left_i · right_j · Σ_c x_ci·x_cj, for the given rows i of `queries`, and the first
+    len(right) targets j. The result is the same to the last bit with i and j exchanged."""
     indptr, raters, xs = queries
     starts, targets, ys = by_rater
     block = np.empty((len(rows), len(right)), np.float32)
@@ -23,12 +34,16 @@ def products(rows: Array, queries: Sparse, left: Array, by_rater: Sparse, right:
     for k, i in enumerate(rows):
         for t in range(indptr[i], indptr[i + 1]):
             x, c = np.float64(xs[t]), raters[t]
-            # Unsigned indices spare numba's check for negative ones, which halves the time.
+            _prefetch_rater(by_rater, raters[min(t + 1, len(raters) - 1)])
+            # Unsigned indices spare numba's check for negative ones.
             for s in range(np.uint64(starts[c]), np.uint64(starts[c + 1])):
-                xy[np.uint32(targets[s])] += x * ys[s]
+                target = np.uint32(targets[s])
+                if target >= len(right):
+                    break
+                xy[target] += x * ys[s]
         scale = left[i]
         for j in range(len(right)):
-            block[k, j] = xy[j] * scale * right[j]
+            block[k, j] = xy[j] * (scale * right[j])
             xy[j] = 0
     return block
 
@@ -53,8 +68,11 @@ def overlap_products(
     for k, i in enumerate(rows):
         for t in range(indptr[i], indptr[i + 1]):
             x, c = np.float64(xs[t]), raters[t]
+            _prefetch_rater(by_rater, raters[min(t + 1, len(raters) - 1)])
             for s in range(np.uint64(starts[c]), np.uint64(starts[c + 1])):
                 target, y = np.uint32(targets[s]), np.float64(ys[s])
+                if target >= len(right):
+                    break
                 xy[target] += x * y
                 if normalise:
                     xx[target] += x * x
@@ -71,9 +89,43 @@ def overlap_products(
                 count[j] = 0
         scale = left[i]
         for j in range(len(right)):
-            block[k, j] = xy[j] * scale * right[j]
+            block[k, j] = xy[j] * (scale * right[j])
             xy[j] = 0
     return block
+
+
+@inlined
+def _offer(nearest: Array, values: Array, row: int, target: int, value: float) -> float:
+    """Insert into a row's sorted neighbours, ties to the lower target. Returns its last value."""
+    last = at = nearest.shape[1] - 1
+    while at >= 0 and (
+        values[row, at] < value or (values[row, at] == value and nearest[row, at] > target)
+    ):
+        if at < last:
+            nearest[row, at + 1], values[row, at + 1] = nearest[row, at], values[row, at]
+        at -= 1
+    if at < last:
+        nearest[row, at + 1], values[row, at + 1] = target, value
+    return values[row, last]
+
+
+@kernel
+def merge_strip(strip: Array, leaders: Array, nearest: Array, values: Array, bars: Array) -> None:
+    """Fold a strip of the lower triangle of a similarity matrix into every target's neighbours.
+
+    The strip ends on the diagonal, and `leaders` are the best columns of its rows. Each cell left
+    of the diagonal block also counts for its column. `bars` is the last column of `values`, which
+    starts as zeros. The order in which strips come does not matter.
+    """
+    first = strip.shape[1] - len(strip)
+    for k in range(len(strip)):
+        row = strip[k]
+        for j in leaders[k]:
+            if j >= 0:
+                bars[first + k] = _offer(nearest, values, first + k, j, row[j])
+        for j in range(first):
+            if (row[j] >= bars[j]) & (row[j] > 0):
+                bars[j] = _offer(nearest, values, j, first + k, row[j])
 
 
 @kernel

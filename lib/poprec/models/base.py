@@ -257,7 +257,7 @@ class Predictor(Recommender):
 
 def with_values(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
     """The same cells with other values. Unlike arithmetic on the matrix, this keeps zeros."""
-    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+    return type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def load_model(path: str | Path) -> Recommender:

@@ -88,11 +88,9 @@ class Neighbourhood(Predictor):
         if weights is not None:
             firm = weights.data >= FIRM_WEIGHT
             stars, weights = _only(stars, firm), _only(weights, firm)
-        if self._targets_are_items:
-            stars, weights = stars.T.tocsr(), None if weights is None else weights.T.tocsr()
         default_support = 50 if self.popularity == "popularised" else 0
         return Similarity(
-            stars,
+            stars.T if self._targets_are_items else stars,
             None if weights is None else weights.data,
             measure=self.similarity,
             popularity=self.popularity,
@@ -255,7 +253,7 @@ class ItemKNN(Neighbourhood):
         )
 
     def _find_neighbours(self) -> None:
-        self.neighbours_ = self._space.nearest(self.neighbours, np.arange(len(self.train.items)))
+        self.neighbours_ = self._space.all_nearest(self.neighbours)
 
 
 @checked

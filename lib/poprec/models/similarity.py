@@ -1,16 +1,18 @@
 """Almu's similarities, with popularity weighting, between the rows of a sparse matrix."""
 
 from dataclasses import dataclass
+from threading import Lock
 from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
 from poprec.kernels.selection import top_n
-from poprec.kernels.similarity import Sparse, overlap_products, products
+from poprec.kernels.similarity import Sparse, merge_strip, overlap_products, products
 from poprec.models.base import with_values
-from poprec.resources import blocks, parallel_map
+from poprec.resources import blocks, parallel_map, require_memory
 
+Matrix = sparse.csr_array | sparse.csc_array
 Measure = Literal["cosine", "modified_cosine", "adjusted_cosine", "pearson"]
 Popularity = Literal["none", "penalised", "popularised"]
 
@@ -39,7 +41,7 @@ class Similarity:
 
     def __init__(
         self,
-        stars: sparse.csr_array,
+        stars: Matrix,
         weights: np.ndarray | None,
         *,
         measure: Measure,
@@ -51,40 +53,49 @@ class Similarity:
         self.measure, self.support = measure, support
         self._popularity, self._beta, self._positive = popularity, beta, positive
         if measure == "adjusted_cosine":
-            real = slice(None) if weights is None else weights == 1
-            raters = stars.indices[real]
-            self._rater_means = np.bincount(raters, stars.data[real]) / np.bincount(raters)
-        self.targets = self.vectors(stars, weights)
-        self._by_rater = parts(self.targets.values.T.tocsr())
+            real = np.ones(stars.nnz, bool) if weights is None else weights == 1
+            self._rater_means = _sums(stars, stars.data * real, 0) / _sums(stars, real, 0)
+        values, factors, means = self._prepare(stars, weights)
+        self.targets = Vectors(values.tocsr(), factors, means)
+        self._by_rater = parts(values.tocsc())
 
-    def vectors(self, stars: sparse.csr_array, weights: np.ndarray | None = None) -> Vectors:
-        """Prepare rows over the same raters, such as a new user's, for `block`."""
-        real = 1 if weights is None else weights == 1
-        counts = np.diff(stars.indptr) if weights is None else _row_sums(stars, real)
-        means = _row_sums(stars, stars.data * real) / counts
+    def vectors(self, stars: sparse.csr_array) -> Vectors:
+        """Prepare other rows over the same raters, such as a new user's, for `block`."""
+        return Vectors(*self._prepare(stars, None))
+
+    def _prepare(
+        self, stars: Matrix, weights: np.ndarray | None
+    ) -> tuple[Matrix, np.ndarray, np.ndarray]:
+        real = np.ones(stars.nnz, bool) if weights is None else weights == 1
+        counts = _sums(stars, real)
+        means = _sums(stars, stars.data * real) / counts
         x = stars.data
         if self.measure == "adjusted_cosine":
-            x = deviations(x, self._rater_means[stars.indices])
+            x = deviations(x, self._rater_means[stars.tocoo().col])
         elif self.measure != "cosine":
-            x = deviations(x, np.repeat(means, np.diff(stars.indptr)))
+            x = deviations(x, means[stars.tocoo().row])
         if weights is not None:
             x = x * weights
 
         factors = np.ones(len(means))
         if self.measure != "pearson":
-            norms = np.sqrt(_row_sums(stars, np.square(x, dtype=np.float64)))
+            norms = np.sqrt(_sums(stars, np.square(x, dtype=np.float64)))
             factors = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
         if self._popularity == "penalised":
             factors *= (1.0 + counts) ** -self._beta
         elif self._popularity == "popularised":
-            liking = (_row_sums(stars, (stars.data >= self._positive) & real) + 1) / (counts + 2)
+            liking = (_sums(stars, (stars.data >= self._positive) & real) + 1) / (counts + 2)
             factors *= (1.0 + counts) ** (-self._beta * (1 - liking))
-        return Vectors(with_values(stars, x), factors, means)
+        return with_values(stars, x), factors, means
 
-    def block(self, rows: np.ndarray, queries: Vectors | None = None) -> np.ndarray:
-        """Similarities of some targets (or rows of `queries`) to all targets; 0 to themselves."""
+    def block(
+        self, rows: np.ndarray, queries: Vectors | None = None, width: int | None = None
+    ) -> np.ndarray:
+        """Similarities of some targets (or rows of `queries`) to all targets, or to the first
+        `width` of them. A target's similarity to itself is 0."""
         source, rows = queries or self.targets, rows.astype(np.int64)
-        given = (rows, parts(source.values), source.factors, self._by_rater, self.targets.factors)
+        right = self.targets.factors[:width]
+        given = (rows, parts(source.values), source.factors, self._by_rater, right)
         if self.measure == "pearson" or self.support:
             block = overlap_products(*given, self.measure == "pearson", self.support)
         else:
@@ -102,9 +113,33 @@ class Similarity:
             "Neighbours",
         )
         targets, values = (np.concatenate(part) for part in zip(*found, strict=True))
-        kept = targets >= 0
-        indptr = np.append(0, kept.sum(axis=1).cumsum())
-        return sparse.csr_array((values[kept], targets[kept], indptr), shape=(len(rows), n))
+        return _as_matrix(targets, values, n)
+
+    def all_nearest(self, k: int) -> sparse.csr_array:
+        """`nearest` for every target, computing each pair only once where that pays."""
+        n = len(self.targets.means)
+        k = min(k, n)
+        require_memory(40 * n * k, f"Keeping {k:,} neighbours for each of {n:,}", "Keep fewer.")
+        if np.square(np.diff(self._by_rater[0]), dtype=np.float64).sum() < 4 * n**2:
+            return self.nearest(k, np.arange(n))  # so sparse that merging costs more than it saves
+        targets, values = np.full((n, k), -1, np.int32), np.zeros((n, k), np.float32)
+        bars, merging = np.zeros(n, np.float32), Lock()
+
+        def add(block: slice) -> None:
+            rows = np.arange(n)[block]
+            strip = self.block(rows, width=rows[-1] + 1)
+            leaders = top_n(strip, k, 0.0)[0]
+            with merging:
+                merge_strip(strip, leaders, targets, values, bars)
+
+        parallel_map(add, blocks(n, n), "Neighbours")
+        return _as_matrix(targets, values, n)
+
+
+def _as_matrix(targets: np.ndarray, values: np.ndarray, n: int) -> sparse.csr_array:
+    kept = targets >= 0
+    indptr = np.append(0, kept.sum(axis=1).cumsum())
+    return sparse.csr_array((values[kept], targets[kept], indptr), (len(targets), n), np.float64)
 
 
 def deviations(stars: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -114,10 +149,9 @@ def deviations(stars: np.ndarray, means: np.ndarray) -> np.ndarray:
     return difference
 
 
-def parts(matrix: sparse.csr_array) -> Sparse:
+def parts(matrix: Matrix) -> Sparse:
     return matrix.indptr, matrix.indices, matrix.data
 
 
-def _row_sums(matrix: sparse.csr_array, values: np.ndarray | int) -> np.ndarray:
-    """No row is empty: every user and item has a rating."""
-    return np.add.reduceat(np.asarray(values), matrix.indptr[:-1], dtype=np.float64)
+def _sums(matrix: Matrix, values: np.ndarray, axis: int = 1) -> np.ndarray:
+    return np.asarray(with_values(matrix, values.astype(np.float64, copy=False)).sum(axis=axis))
