@@ -57,7 +57,8 @@ def paper_runs(folder: Path) -> pd.DataFrame:
         path, config = folder / "synthetic.dat", folder / "paper.toml"
         count = write_movielens(path, share)
         config.write_text(
-            """data_dir = "."
+            """preset = "paper"
+            data_dir = "."
             datasets = [
                 {ratings = "yahoo-r4", factors = 20, name = "synthetic yahoo"},
                 {ratings = "synthetic.dat", split = "ra", users = 20000},

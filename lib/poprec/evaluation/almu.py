@@ -18,13 +18,17 @@ DIALOGUE, FILLING = "dialogue", "filling"
 def ablation(variants: Variants) -> pd.DataFrame:
     """One row for each variant: precision in round 1 and in the later rounds, and the rest as it
     stands after the last."""
-    rows = []
-    for name, simulation in variants.items():
-        rounds = simulation.rounds
-        last = rounds.iloc[-1][["mae", "catalogue_coverage", "pair_coverage", "density"]]
-        first, later = rounds["precision"].iloc[0], rounds["precision"].iloc[1:].mean()
-        rows.append({"variant": name, "first_precision": first, "later_precision": later, **last})
-    return pd.DataFrame(rows)
+    return pd.DataFrame(
+        {
+            "variant": name,
+            "first_precision": each.rounds["precision"].iloc[0],
+            "later_precision": each.rounds["precision"].iloc[1:].mean(),
+            "mae": each.mae,
+            "pair_coverage": each.pair_coverage,
+            **each.rounds.iloc[-1][["catalogue_coverage", "density"]],
+        }
+        for name, each in variants.items()
+    )
 
 
 def curves(variants: Variants) -> pd.DataFrame:

@@ -26,7 +26,7 @@ def user_metrics(
     `rated` counts the listed items that the user rated in the test set at all, and `disliked`
     those of them below three stars.
     """
-    cutoffs = np.atleast_1d(at)
+    cutoffs = np.unique(at)
     lowest = {"all": -np.inf, "positive": test.scale.positive_stars, "liked": LIKED_STARS}
     if relevant not in lowest:
         raise SettingsError(f"relevant must be one of {', '.join(lowest)}, not {relevant!r}.")
@@ -35,34 +35,37 @@ def user_metrics(
     stars, listed = _test_stars(lists, test, int(cutoffs.max()))
     wanted = np.bincount(test.user_rows, test.stars >= lowest[relevant])
     wanted = np.where(wanted > 0, wanted, np.nan)
-    is_hit = stars >= lowest[relevant]
-    ranks = np.arange(1, is_hit.shape[1] + 1)
+    hit = stars >= lowest[relevant]
+    ranks = np.arange(1, len(hit) + 1)[:, None]
     discounts = 1 / np.log2(ranks + 1)
 
-    def cut(n: int) -> pd.DataFrame:
-        hit, length = is_hit[:, :n], listed[:, :n].sum(axis=1)
-        hits = hit.sum(axis=1)
-        ideal = discounts.cumsum()[np.fmin(wanted, n).astype(int) - 1]
-        measured = pd.DataFrame(
-            {
-                "precision": hits / np.maximum(length, 1),
-                "recall": hits / wanted,
-                "ndcg": (hit * discounts[:n]).sum(axis=1) / ideal,
-                "map": (hit * hit.cumsum(axis=1) / ranks[:n]).sum(axis=1) / wanted,
-                "mrr": (hit / ranks[:n]).max(axis=1),
-                "hit_rate": (hits > 0).astype(float),
-            }
-        )
-        measured.loc[np.isnan(wanted)] = np.nan
-        return pd.DataFrame(
-            {"user": test.users.ids, "n": n, "length": length, "hits": hits}
-        ).assign(
-            **measured,
-            rated=np.isfinite(stars[:, :n]).sum(axis=1),
-            disliked=(stars[:, :n] < DISLIKED_STARS).sum(axis=1),
-        )
+    def up_to(values: np.ndarray) -> np.ndarray:
+        """Cutoffs x users: the sums over the ranks up to each cutoff."""
+        return np.array([values[:n].sum(axis=0) for n in cutoffs])
 
-    return pd.concat(map(cut, cutoffs), ignore_index=True)
+    hits, length = up_to(hit), up_to(listed)
+    most = np.fmin(np.nan_to_num(wanted, nan=1), cutoffs[:, None]).astype(int)
+    ideal = np.cumsum(1 / np.log2(np.arange(most.max()) + 2))[most - 1]
+    measured = {
+        "precision": hits / np.maximum(length, 1),
+        "recall": hits / wanted,
+        "ndcg": up_to(hit * discounts) / ideal,
+        "map": up_to(hit * hit.cumsum(axis=0) / ranks) / wanted,
+        "mrr": (hits > 0) / (hit.argmax(axis=0) + 1),
+        "hit_rate": hits > 0,
+    }
+    columns = {
+        "user": test.users.ids,
+        "n": cutoffs[:, None],
+        "length": length,
+        "hits": hits,
+        **{name: np.where(np.isnan(wanted), np.nan, values) for name, values in measured.items()},
+        "rated": up_to(np.isfinite(stars)),
+        "disliked": up_to(stars < DISLIKED_STARS),
+    }
+    return pd.DataFrame(
+        {name: np.broadcast_to(values, hits.shape).ravel() for name, values in columns.items()}
+    )
 
 
 def evaluate(
@@ -116,12 +119,12 @@ def learning_curve(model: SVDpp, train: Ratings, test: Ratings) -> pd.DataFrame:
 
 
 def _test_stars(lists: pd.DataFrame, test: Ratings, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """Test users x ranks: the test rating of each listed item or NaN, and whether one is listed."""
+    """Ranks x test users: the test rating of each listed item or NaN, and whether one is listed."""
     users, ranks = test.users.find(lists["user"]), lists["rank"].to_numpy(np.int64) - 1
     kept = (users >= 0) & (ranks < n)
     users, ranks, items = users[kept], ranks[kept], test.items.find(lists["item"])[kept]
-    listed = np.zeros((len(test.users), n), dtype=bool)
-    listed[users, ranks] = True
+    listed = np.zeros((ranks.max(initial=0) + 1, len(test.users)), dtype=bool)
+    listed[ranks, users] = True
 
     width = np.int64(len(test.items))
     asked = np.where(items >= 0, users * width + items, -1)
@@ -130,5 +133,5 @@ def _test_stars(lists: pd.DataFrame, test: Ratings, n: int) -> tuple[np.ndarray,
     if (ranks < 0).any() or listed.sum() < len(users) or len(np.unique(hits)) < len(hits):
         raise DataError("Each user's list must hold each rank (from 1) and each item only once.")
     stars = np.full(listed.shape, np.nan, np.float32)
-    stars[users[found >= 0], ranks[found >= 0]] = test.stars[hits]
+    stars[ranks[found >= 0], users[found >= 0]] = test.stars[hits]
     return stars, listed

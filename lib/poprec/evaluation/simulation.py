@@ -55,10 +55,10 @@ class Simulation:
 
     Attributes:
         rounds: per round, precision (Eq. 7), the share of listed items rejected, the share of the
-            catalogue shown so far, the matrix's density, and in the first and last rounds MAE
-            (Eq. 6) and the share of reserved pairs that have a neighbour.
+            catalogue shown so far, and the matrix's density.
         per_user: each user's precision in each round.
         errors: the last round's prediction and error for each reserved pair.
+        mae, pair_coverage: Eq. 6 over those pairs, and the share of them that have a neighbour.
         answers: every item shown, with its round and answer.
     """
 
@@ -83,12 +83,9 @@ class Simulation:
         people, current = SimulatedUsers(answerable), model
         answers = people.answers(model.recommend(n, users=[])).assign(round=0)
         rows, precisions = [], []
-        self.errors = pair_errors(model, reserved)
         for round_ in progress(range(1, rounds + 1), "Rounds"):
             if fill and round_ > 1:
                 current = model.refreshed(fill_cells(train, answers))
-            if fill and 1 < round_ == rounds:
-                self.errors = pair_errors(current, reserved)
             refined = Refined(current, answers, strength if dialogue else 0)
             lists = refined.recommend(n, answerable.users.ids)
             precision = user_metrics(lists, answerable, n)[["user", "precision"]]
@@ -97,18 +94,19 @@ class Simulation:
             answers = pd.concat([answers, replies], ignore_index=True)
 
             precisions.append(precision.assign(round=round_))
-            row = {
-                "round": round_,
-                "precision": precision["precision"].mean(),
-                "rejected": (replies["answer"] == NOT_INTERESTED).mean(),
-                "catalogue_coverage": answers["item"].nunique() / len(train.items),
-                "density": train.density * (1 + filled / len(train)),
-            }
-            if round_ in (1, rounds):
-                row["mae"] = self.errors["error"].mean()
-                row["pair_coverage"] = 1 - self.errors["fallback"].mean()
-            rows.append(row)
+            rows.append(
+                {
+                    "round": round_,
+                    "precision": precision["precision"].mean(),
+                    "rejected": (replies["answer"] == NOT_INTERESTED).mean(),
+                    "catalogue_coverage": answers["item"].nunique() / len(train.items),
+                    "density": train.density * (1 + filled / len(train)),
+                }
+            )
         self.rounds, self.answers = pd.DataFrame(rows), answers
+        self.errors = pair_errors(current, reserved)
+        self.mae = float(self.errors["error"].mean())
+        self.pair_coverage = float(1 - self.errors["fallback"].mean())
         self.per_user = pd.concat(precisions, ignore_index=True)
 
     def _repr_html_(self) -> str:

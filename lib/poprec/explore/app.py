@@ -34,7 +34,11 @@ class Explorer(widgets.VBox):
         titles: str | None = None,
     ) -> None:
         # A random split comes first, since ra leaves the lowest film IDs out of training.
-        embedded = None if config or ratings else [{"ratings": "ml-small"}, *PRESETS["default"]]
+        embedded = (
+            None
+            if config or ratings
+            else [{"ratings": "ml-small"}, *PRESETS["default"]["datasets"]]
+        )
         own = {"ratings": ratings, "titles": titles}
         settings = self.settings = resolve(config, data=own, changes={"datasets": embedded})
         self._sessions: dict[str, Session] = {}

@@ -40,8 +40,11 @@ def _group_maxima(keys: Array, groups: int) -> Array:
 
 
 @inlined
-def _nth_highest(values: Array, n: int) -> float:
-    """By counting, which has no branch to mispredict and beats sorting on so few values."""
+def nth_highest(values: Array, n: int) -> float:
+    """By counting, which has no branch to mispredict and beats sorting when n is small.
+
+    −∞ if there are fewer than n values.
+    """
     nth = -np.inf
     for value in values:
         if value > nth:
@@ -66,7 +69,7 @@ def select(keys: Array, ties: Array, floor: float, best: Array) -> int:
     tops, bar = keys, -np.inf
     if 2 * groups <= len(keys):
         tops = _group_maxima(keys, groups)
-        bar = _nth_highest(tops, n)
+        bar = nth_highest(tops, n)
     for g in range(len(tops)):
         if tops[g] < bar or tops[g] <= floor:
             continue

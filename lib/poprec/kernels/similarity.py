@@ -8,7 +8,7 @@ import numpy as np
 
 from poprec.kernels.jit import inlined, kernel
 from poprec.kernels.lanes import prefetch
-from poprec.kernels.selection import select
+from poprec.kernels.selection import nth_highest
 
 Array = np.ndarray
 Sparse = tuple[Array, Array, Array]
@@ -140,19 +140,21 @@ def mean_deviations(
     result = np.empty(len(rows))
     closeness = np.empty(similarities.shape[1], np.float32)
     place = np.empty(similarities.shape[1], np.int64)
-    nearest = np.empty(k, np.int32)
     for pair in range(len(rows)):
         row, found = similarities[rows[pair]], 0
         for t in range(indptr[raters[pair]], indptr[raters[pair] + 1]):
             closeness[found], place[found] = row[np.uint32(targets[t])], t
             found += closeness[found] > 0
-        if found > k:
-            select(closeness[:found], closeness[:found], 0.0, nearest)
+        bar = nth_highest(closeness[:found], k) if found > k else 0.0
+        ties = k  # how many of those exactly at the bar still fit
+        for m in range(found):
+            ties -= closeness[m] > bar
         above = below = 0.0
-        for m in range(min(found, k)):
-            at = nearest[m] if found > k else m
-            weight = np.float64(closeness[at]) * weights[place[at]]
-            above += weight * values[place[at]]
+        for m in range(found):
+            ties -= closeness[m] == bar
+            used = (closeness[m] > bar) | ((closeness[m] == bar) & (ties >= 0))
+            weight = np.float64(closeness[m]) * weights[place[m]] * used
+            above += weight * values[place[m]]
             below += weight
         result[pair] = above / below
     return result

@@ -202,20 +202,19 @@ class ItemKNN(Neighbourhood):
         stars, weights = (users.source, None) if users.new else self._cells
         profiles = stars[users.rows]
         if self.rank == "vote":
-            votes = profiles.data.astype(np.float64) - self.neutral
+            votes = profiles.data - self.neutral
             votes *= 1 if weights is None else weights[users.rows].data
             scores = (with_values(profiles, votes) @ self._voters).toarray()
         else:
             centred = self._centred(stars) if users.new else self._deviations
             means = self._space.targets.means
-            shifts = [
-                self._all_shifts(
-                    self._space.block(np.arange(len(means))[block]), users.rows, centred
-                )
-                for block in blocks(len(means), len(means))
-            ]
+            shifts = parallel_map(
+                lambda items: self._all_shifts(self._space.block(items), users.rows, centred),
+                (np.arange(len(means))[block] for block in blocks(len(means), len(means))),
+            )
             scores = np.concatenate(shifts).T + means
-        scores[profiles.tocoo().coords] = -np.inf
+        if weights is not None:
+            scores[profiles.tocoo().coords] = -np.inf
         return scores
 
     def explain(self, user: Any, item: Any) -> pd.DataFrame:
@@ -272,9 +271,14 @@ class UserKNN(Neighbourhood):
             return (
                 self._space.nearest(self.neighbours, users.rows, queries) @ self._votes
             ).toarray()
-        items = np.arange(len(self.train.items))
-        shifts = self._all_shifts(self._space.block(users.rows, queries), items, self._deviations)
-        return (queries or self._space.targets).means[users.rows, None] + shifts
+        items, centred = np.arange(len(self.train.items)), self._deviations
+        shifts = parallel_map(
+            lambda row: self._all_shifts(row[None], items, centred),
+            self._space.block(users.rows, queries),
+        )
+        return (queries or self._space.targets).means[users.rows, None] + np.reshape(
+            shifts, (len(users), len(items))
+        )
 
     def explain(self, user: Any, item: Any) -> pd.DataFrame:
         """The neighbours whose ratings led to an item's score, strongest first, each with the
@@ -290,7 +294,7 @@ class UserKNN(Neighbourhood):
     @cached_property
     def _votes(self) -> sparse.csr_array:
         stars = self.train.matrix
-        return with_values(stars, stars.data.astype(np.float64) - self.neutral)
+        return with_values(stars, stars.data - self.neutral)
 
 
 def _only(matrix: sparse.csr_array, keep: np.ndarray) -> sparse.csr_array:

@@ -62,7 +62,7 @@ class Refined(Recommender):
         self._users = model.train.users.find(self._latest["user"])
         meaning = _meaning(self._latest)
         # Measured from three stars, so that an answer's sign holds for any positive threshold.
-        self._pulls = (strength * meaning["weight"] * (meaning["stars"] - 3)).to_numpy()
+        self._pulls = (strength * meaning["weight"] * (meaning["stars"] - 3)).to_numpy(np.float32)
 
     def score(self, users: Users) -> np.ndarray:
         # A new user's answers are those that belong to no known user.
@@ -70,7 +70,8 @@ class Refined(Recommender):
         cells = (slots[slots >= 0], self._items[slots >= 0])
         shape = (len(users), len(self.train.items))
         pulls = sparse.csr_array((self._pulls[slots >= 0], cells), shape=shape)
-        scores = self.model.score(users) + (pulls @ self.model.closeness).toarray()
+        scores, moves = self.model.score(users), (pulls @ self.model.closeness).tocoo()
+        scores[moves.coords] += moves.data
         scores[cells] = -np.inf
         return scores
 
@@ -159,6 +160,7 @@ class Dialogue:
 
 
 def _meaning(answers: pd.DataFrame) -> pd.DataFrame:
-    if unknown := set(answers["answer"]) - set(ANSWERS.index):
+    kinds, names = pd.factorize(answers["answer"], use_na_sentinel=False)
+    if unknown := set(names) - set(ANSWERS.index):
         raise DataError(f"{unknown.pop()!r} is no answer; use one of {list(ANSWERS.index)}.")
-    return ANSWERS.loc[answers["answer"]]
+    return ANSWERS.loc[names].iloc[kinds]

@@ -139,7 +139,7 @@ class Similarity:
 def _as_matrix(targets: np.ndarray, values: np.ndarray, n: int) -> sparse.csr_array:
     kept = targets >= 0
     indptr = np.append(0, kept.sum(axis=1).cumsum())
-    return sparse.csr_array((values[kept], targets[kept], indptr), (len(targets), n), np.float64)
+    return sparse.csr_array((values[kept], targets[kept], indptr), (len(targets), n), np.float32)
 
 
 def deviations(stars: np.ndarray, means: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from poprec.errors import PoprecError, SettingsError
 from poprec.files import atomic, write_text
 from poprec.pipeline import batch, exports
 from poprec.pipeline.run import NEEDS, Run, notebook_path
-from poprec.pipeline.settings import PRESETS, Dataset, resolve
+from poprec.pipeline.settings import PRESETS, Dataset, Settings, resolve
 from poprec.pipeline.sweep import sweep
 from poprec.report.style import STYLES
 
@@ -39,8 +39,7 @@ def _reproduce(options: argparse.Namespace) -> None:
     given = {key: getattr(options, key) for key in ("seed", "style", "data_dir")}
     data = {key: value for key, value in vars(options).items() if key in Dataset.model_fields}
     for key, value in options.set:
-        own = options.ratings and key in Dataset.model_fields
-        (data if own else given)[key] = value
+        (data if key in Dataset.model_fields.keys() - Settings.model_fields else given)[key] = value
     settings = resolve(options.config, options.preset, data, None, given)
     if options.threads:
         os.environ["NUMBA_NUM_THREADS"] = str(options.threads)  # for the notebooks' processes

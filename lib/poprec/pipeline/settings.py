@@ -116,16 +116,21 @@ class Dataset(Source, Cut):
 
 
 _PAPER_SPLITS: list[dict[str, Any]] = [{"split": name, "users": 20_000} for name in ("ra", "rb")]
-PRESETS: dict[str, list[dict[str, Any]]] = {
-    "default": [
-        {"ratings": "ml-small", "split": "ra"},
-        {"ratings": "ml-small", "split": "rb"},
-        {"ratings": "insteval"},
-    ],
-    "paper": [
-        {"ratings": "yahoo-r4", "factors": 20},
-        *({"ratings": "ml-10m"} | split for split in _PAPER_SPLITS),
-    ],
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {
+        "datasets": [
+            {"ratings": "ml-small", "split": "ra"},
+            {"ratings": "ml-small", "split": "rb"},
+            {"ratings": "insteval"},
+        ]
+    },
+    "paper": {
+        "datasets": [
+            {"ratings": "yahoo-r4", "factors": 20},
+            *({"ratings": "ml-10m"} | split for split in _PAPER_SPLITS),
+        ],
+        "study_users": 1500,
+    },
 }
 
 
@@ -197,7 +202,7 @@ def resolve(
         raise SettingsError(f"Unknown preset {preset!r}; choose from {', '.join(PRESETS)}.")
     if base and not (config or preset):
         values = base.model_dump()
-    values = {"datasets": PRESETS[preset or "default"], "data_dir": home() / "data/raw"} | values
+    values = PRESETS[preset or "default"] | {"data_dir": home() / "data/raw"} | values
     if data := {key: value for key, value in (data or {}).items() if value is not None}:
         if "ratings" not in data:
             raise SettingsError(f"{next(iter(data))} describes your own ratings; give ratings too.")

@@ -1,0 +1,150 @@
+"""What every model must do."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import poprec
+import synthetic_ratings as synthetic
+from poprec import resources
+from poprec.errors import DataError, DivergenceError, NotFittedError, UnknownIdError
+from poprec.evaluation.methods import METHODS
+
+MODELS = {name: method.model for name, method in METHODS.items()} | {
+    "ItemKNN by Eq. 5": poprec.ItemKNN("pearson", popularity="popularised", rank="prediction"),
+    "UserKNN by Eq. 5": poprec.UserKNN("adjusted_cosine", rank="prediction"),
+    "Balanced EASE": poprec.BalancedReranker(poprec.EASE(), None, -0.5),
+    "Reranked twice": poprec.BalancedReranker(poprec.PBSVDpp()),
+}
+
+
+@pytest.fixture(params=MODELS)
+def model(request):
+    return MODELS[request.param].clone()
+
+
+@pytest.mark.parametrize("n", [1, 10, 1000])
+def test_a_list_holds_the_best_unrated_items_in_order(model, small, n):
+    lists = model.fit(small).recommend(n)
+    assert lists.columns.tolist() == ["user", "rank", "item", "score"]
+    assert lists.merge(small.to_frame(), on=["user", "item"]).empty
+    assert not lists.duplicated(["user", "item"]).any()
+    by_user = lists.groupby("user")
+    assert by_user.size().tolist() == np.minimum(n, len(small.items) - small.user_counts).tolist()
+    assert (lists["rank"] == by_user.cumcount() + 1).all()
+    assert np.isfinite(lists["score"]).all()
+    assert not (by_user["score"].diff() > 0).any()
+    assert lists["item"].tolist() == model.recommend(2000).query(f"rank <= {n}")["item"].tolist()
+
+
+def test_someone_who_rated_everything_gets_an_empty_list(model):
+    triples = [(0, item, 1 + item % 5) for item in range(6)] + [
+        (1, 0, 5),
+        (1, 1, 2),
+        (2, 1, 4),
+        (2, 4, 5),
+    ]
+    assert model.fit(synthetic.of(triples)).recommend(5).groupby("user").size().to_dict() == {
+        1: 4,
+        2: 4,
+    }
+
+
+def test_users_are_asked_for_by_their_own_ids(model, small):
+    everyone = model.fit(small).recommend(5)
+    some = model.recommend(5, users=["103", 101])
+    assert some["user"].tolist() == 5 * [103] + 5 * [101]
+    assert some["item"].tolist() == everyone.set_index("user").loc[[103, 101], "item"].tolist()
+    assert model.recommend(5, users=[]).empty
+    with pytest.raises(UnknownIdError, match="'nobody'"):
+        model.recommend(5, users=[101, "nobody"])
+
+
+def test_a_new_user_gets_a_list(model, small):
+    given = dict(zip(small.items.ids[:3], (5, 4, 1), strict=True))
+    listed = model.fit(small).recommend_for(given, 10)
+    assert listed["rank"].tolist() == list(range(1, 11))
+    assert given.keys().isdisjoint(listed["item"])
+    with pytest.raises(DataError, match="from 1 to 5"):
+        model.recommend_for({small.items.ids[0]: 50})
+
+
+def test_threads_and_reruns_change_nothing(model, ml_sample, monkeypatch):
+    monkeypatch.setattr(resources, "BLOCK_CELLS", 10_000)
+    lists = []
+    for count in (1, 2, 3):
+        with poprec.threads(count):
+            lists.append(model.clone().fit(ml_sample).recommend(20))
+    assert lists[0].equals(lists[1])
+    assert lists[0].equals(lists[2])
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 100), (-10, 10), (0, 1), (-5, 5)])
+def test_rescaled_ratings_give_the_same_lists(model, small, low, high):
+    frame = small.to_frame()
+    rescaled = poprec.Ratings(frame.assign(rating=low + (frame["rating"] - 1) * (high - low) / 4))
+    other = model.clone().fit(rescaled)
+    assert other.recommend(10)["item"].equals(model.fit(small).recommend(10)["item"])
+    if hasattr(model, "predict"):
+        expected = low + (model.predict(frame["user"], frame["item"]) - 1) * (high - low) / 4
+        np.testing.assert_allclose(other.predict(frame["user"], frame["item"]), expected, atol=1e-9)
+
+
+def test_a_refit_forgets_the_earlier_data(model, small, ml_sample):
+    model.fit(ml_sample).recommend(3)
+    assert model.fit(small).recommend(5).equals(model.clone().fit(small).recommend(5))
+
+
+def test_saving_and_loading(model, tmp_path):
+    frame = synthetic.frame()
+    frame = frame.assign(
+        user="Zoë " + frame["user"].astype(str), item="0" + frame["item"].astype(str)
+    )
+    train = poprec.Ratings(frame, titles={"07": "<b>Seven</b>"})
+    model.fit(train).save(tmp_path / "model")
+    loaded = poprec.load_model(tmp_path / "model")
+    assert repr(loaded) == repr(model)
+    assert loaded.train.checksum() == train.checksum()
+    assert loaded.recommend(8, details=True).equals(model.recommend(8, details=True))
+    assert loaded.recommend_for({"07": 5}).equals(model.recommend_for({"07": 5}))
+
+
+def test_misuse_gets_a_clear_error(model, tmp_path):
+    with pytest.raises(NotFittedError, match="fit"):
+        model.recommend()
+    with pytest.raises(NotFittedError):
+        model.save(tmp_path / "model.npz")
+    with pytest.raises(ValueError, match="factorz"):
+        model.clone(factorz=3)
+    with pytest.raises(TypeError, match="Ratings"):
+        model.fit(pd.DataFrame())
+
+
+def test_ties_go_to_the_lower_id():
+    train = synthetic.of([("a", 10, 5), ("b", 9, 4), ("c", 100, 3), ("d", 2, 3), ("e", 50, 1)])
+    assert poprec.TopPop().fit(train).recommend(4, "e")["item"].tolist() == [2, 9, 10, 100]
+
+
+def test_a_method_that_scores_nan_is_an_error(small):
+    class Broken(poprec.Recommender):
+        def score(self, users):
+            return np.full(len(self.train.items), np.nan)
+
+    with pytest.raises(DivergenceError, match="Broken gave a score that is NaN"):
+        Broken().fit(small).recommend()
+
+
+def test_a_file_that_is_no_model_is_refused(tmp_path):
+    (tmp_path / "notes.npz").write_text("user,item")
+    with pytest.raises(DataError, match="not saved by poprec"):
+        poprec.load_model(tmp_path / "notes.npz")
+
+
+def test_a_refreshed_model_keeps_its_filled_cells(small, tmp_path):
+    knn = poprec.ItemKNN().fit(small)
+    refreshed = knn.refreshed(
+        poprec.fill_cells(small, knn.recommend(2).assign(answer="interested"))
+    )
+    refreshed.save(tmp_path / "model.npz")
+    assert poprec.load_model(tmp_path / "model.npz").recommend(5).equals(refreshed.recommend(5))
+    assert not refreshed.recommend(5).equals(knn.recommend(5))

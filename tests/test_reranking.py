@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+
+import poprec
+import reference
+import synthetic_ratings as synthetic
+from poprec.errors import SettingsError
+from poprec.evaluation import saia
+
+
+class Given(poprec.Recommender):
+    scores_are_stars = True
+
+    def __init__(self, scores):
+        self.scores = np.array(scores, np.float32)
+
+    def score(self, users):
+        return self.scores if self.scores.ndim == 1 else self.scores[users.rows]
+
+
+@pytest.fixture
+def worked():
+    """Items A to E have 1, 3, 6, 10 and 0 positive ratings. "me" rated only Z, negatively."""
+    positives = {"A": 1, "B": 3, "C": 6, "D": 10}
+    triples = [(f"u{k}", item, 3) for item, count in positives.items() for k in range(count)]
+    return synthetic.of([*triples, ("u0", "E", 2), ("me", "Z", 1)], scale=(1, 5))
+
+
+def test_dpi_is_the_share_of_positive_preferences(worked):
+    assert poprec.dpi(worked).to_dict() == {
+        "A": 0.05,
+        "B": 0.15,
+        "C": 0.3,
+        "D": 0.5,
+        "E": 0,
+        "Z": 0,
+    }
+
+
+def test_a_hand_worked_example(worked):
+    # D is exactly one star behind, so R = {A, B, C}, with Σ score = 12.5 and Σ DPI = 0.5.
+    model = Given([4.5, 4.25, 3.75, 3.5, 2, 5]).fit(worked)
+    listed = poprec.PBSVDpp(model, pool=None).recommend(9, ["me"], details=True)
+    assert listed["item"].tolist() == ["C", "B", "A", "D", "E"]
+    np.testing.assert_allclose(listed["score_term"], [0.30, 0.34, 0.36, np.nan, np.nan])
+    np.testing.assert_allclose(listed["dpi_term"], [0.6, 0.3, 0.1, np.nan, np.nan])
+    np.testing.assert_allclose(listed["score"][:3], [0.90, 0.64, 0.46])
+    assert poprec.PBSVDpp(model, pool=2).recommend(4, "me")["item"].tolist() == list("BACD")
+    # Balanced: scores become 1, 2/3, 0 and DPIs 0, 0.4, 1.
+    balanced = poprec.BalancedReranker(model, weight=0.9).recommend(3, "me")
+    assert balanced["item"].tolist() == list("BAC")
+    np.testing.assert_allclose(balanced["score"], [2 / 3 + 0.36, 1, 0.9])
+
+
+def test_without_positive_preferences_in_r_the_order_stays(worked):
+    listed = poprec.PBSVDpp(Given([1, 2, 3, 1.5, 4.5, 5]).fit(worked)).recommend(
+        3, "me", details=True
+    )
+    assert listed["item"].tolist() == list("ECB")
+    assert listed["dpi_term"][0] == 0
+
+
+def test_negative_scores_do_not_reverse_the_order(worked):
+    model = Given([-1, -1.2, -1.4, -1.6, -1.8, 0]).fit(worked)
+    assert poprec.PBSVDpp(model, weight=0).recommend(5, "me")["item"].tolist() == list("ABCDE")
+
+
+def unrated_scores(model):
+    scores = synthetic.scores_of(model)
+    ids = model.train.items.ids
+    return [{ids[j]: row[j] for j in np.flatnonzero(~np.isnan(row))} for row in scores]
+
+
+def as_lists(lists):
+    return lists.groupby("user")["item"].agg(list).tolist()
+
+
+@pytest.mark.parametrize(
+    ("pool", "window", "n"), [(20, 1, 20), (20, 1, 6), (None, 1, 20), (5, 1, 30), (None, 0.1, 30)]
+)
+def test_pbsvdpp_is_algorithm_1(ml_sample, pool, window, n):
+    svd, dpi = poprec.SVDpp().fit(ml_sample), poprec.dpi(ml_sample).to_dict()
+    expected = [
+        reference.algorithm_1(scores, dpi, n, pool, window) for scores in unrated_scores(svd)
+    ]
+    assert as_lists(poprec.PBSVDpp(svd, pool, window).recommend(n)) == expected
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_both_rerankers_on_scores_full_of_ties(small, seed):
+    rng = np.random.default_rng(seed)
+    model = Given(rng.integers(8, 20, small.matrix.shape) / 4).fit(small)
+    pool, window, n = (
+        rng.choice([None, 3, 20, 999]),
+        rng.choice([0.25, 1, 9]),
+        rng.choice([1, 10, 99]),
+    )
+    weight, dpi = rng.choice([-1.37, 0, 0.61]), poprec.dpi(small).to_dict()
+    scores = unrated_scores(model)
+    expected = [reference.algorithm_1(each, dpi, n, pool, window) for each in scores]
+    assert as_lists(poprec.PBSVDpp(model, pool, window).recommend(n)) == expected
+    expected = [reference.balanced(each, dpi, n, pool, window, weight) for each in scores]
+    assert as_lists(poprec.BalancedReranker(model, pool, weight, window).recommend(n)) == expected
+
+
+@pytest.mark.parametrize("base", [poprec.SVDpp(), poprec.EASE(), poprec.ItemKNN()], ids=repr)
+def test_the_weight_moves_any_model_from_the_tail_to_the_head(ml_sample, base):
+    base = base.clone().fit(ml_sample)
+    lists = [poprec.BalancedReranker(base, 50, weight).recommend(10) for weight in (-1, 0, 1)]
+    assert lists[1]["item"].equals(base.recommend(10)["item"])
+    tail, plain, head = (poprec.popularity_bias(each, ml_sample)["arp"] for each in lists)
+    assert tail < plain < head
+
+
+def test_pbsvdpp_refuses_scores_that_are_not_stars():
+    with pytest.raises(ValueError, match="BalancedReranker"):
+        poprec.PBSVDpp(poprec.EASE())
+
+
+def test_fitting_a_reranker_leaves_the_given_model_alone(small, ml_sample):
+    svd = poprec.SVDpp().fit(small)
+    assert poprec.PBSVDpp(svd).fit(ml_sample).train is ml_sample
+    assert svd.train is small
+
+
+def test_a_list_length_must_be_positive(small):
+    with pytest.raises(SettingsError, match="1 or more"):
+        poprec.PBSVDpp().fit(small).recommend(0)
+
+
+@pytest.mark.parametrize(
+    ("how", "rmse", "precisions"),
+    [("ra", 0.926, (0.038, 0.053, 0.073, 0.0551)), ("rb", 0.928, (0.0355, 0.049, 0.117, 0.1155))],
+)
+def test_ml_small_is_near_an_independent_implementation(ml_small, how, rmse, precisions):
+    train, test = poprec.split(ml_small, how)
+    measured = []
+    for svd in poprec.SVDpp().fit_seeds(train, range(5)):
+        assert poprec.rating_errors(svd, test)["rmse"] == pytest.approx(rmse, abs=0.006)
+        models = (svd, poprec.PBSVDpp(svd), poprec.PBSVDpp(svd, None), poprec.TopPop().fit(train))
+        lists = [model.recommend(20) for model in models]
+        measured.append([poprec.evaluate(each, test, 10)["precision"].item() for each in lists])
+        change = saia.variations(lists[1], lists[0], test).set_index("n")
+        assert change.loc[20].tolist() == [0, 0, 0, 0, 671]
+        assert change["better"].sum() > 4 * change["worse"].sum()
+    np.testing.assert_allclose(np.mean(measured, axis=0), precisions, atol=0.006)
+    assert measured[0][3] == pytest.approx(precisions[3], abs=5e-5)

@@ -1,0 +1,94 @@
+import pytest
+
+from poprec.errors import SettingsError
+from poprec.pipeline.cli import main
+from poprec.pipeline.settings import resolve
+
+
+def test_the_presets():
+    assert resolve().labels == ["ml-small ra", "ml-small rb", "insteval"]
+    paper = resolve(preset="paper")
+    assert paper.labels == ["yahoo-r4", "ml-10m ra", "ml-10m rb"]
+    assert [(paper.svdpp(name).factors, paper.svdpp(name).epochs) for name in paper.labels] == [
+        (20, 15),
+        (18, 15),
+        (18, 15),
+    ]
+    assert [dataset.users for dataset in paper.datasets] == [None, 20_000, 20_000]
+    own = resolve(preset="paper", data={"ratings": "mine.csv.gz"})
+    assert (own.labels, own.datasets[0].users) == (["mine ra", "mine rb"], 20_000)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "a.toml",
+            'learning_rate = 1e-3\npool = "all"\nseed = 4\n'
+            '[[datasets]]\nratings = "r.csv"\nsplit = "time"\ncut = 2015-06-30',
+        ),
+        (
+            "a.yaml",
+            "\ufefflearning_rate: 1e-3\npool: null\nseed: 4\n"
+            "datasets:\n- {ratings: r.csv, split: time, cut: 2015-06-30}",
+        ),
+    ],
+)
+def test_a_file_of_settings(tmp_path, name, text):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    settings = resolve(tmp_path / name, changes={"seed": 0})
+    assert (settings.learning_rate, settings.pool, settings.seed) == (0.001, None, 0)
+    assert (settings.datasets[0].ratings, settings.datasets[0].cut) == (
+        str(tmp_path / "r.csv"),
+        "2015-06-30",
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"factor": 3}, "factor: there is no such setting"),
+        ({"epochs": 0}, "epochs: .* greater than 0"),
+        ({"learning_rate": float("nan")}, "learning_rate"),
+        ({"style": "nature"}, "'acm'"),
+        (
+            {"datasets": [{"ratings": "ml-small", "split": "ra", "share": 0.1}]},
+            "does not take share",
+        ),
+        ({"datasets": [{"ratings": "a", "test": "b", "split": "ra"}]}, "take no split"),
+        ({"datasets": ["ml-small", "ml-small"]}, "give each a name"),
+    ],
+)
+def test_bad_settings_are_named(changes, message):
+    with pytest.raises(SettingsError, match=message):
+        resolve(changes=changes)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--set", "epoch=3"], "epoch: there is no such setting"),
+        (["--test", "test.csv"], "give ratings too"),
+        (["--ratings", "absent.csv"], "neither a file nor"),
+        (["--config", "absent.toml"], "cannot be read"),
+    ],
+)
+def test_the_command_refuses_before_any_notebook_starts(
+    tmp_path, monkeypatch, capsys, arguments, message
+):
+    monkeypatch.chdir(tmp_path)
+    assert main(["reproduce", *arguments]) == 1
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.rglob("*.ipynb"))
+
+
+def test_inspect(tmp_path, capsys):
+    (tmp_path / "r.csv").write_text("User;Item;Score\n007;a;1,5\n007;a;2,5\n8;b;\n8;a;4\n")
+    assert main(["inspect", str(tmp_path / "r.csv")]) == 0
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert {
+        "ratings 2",
+        "duplicates dropped 1",
+        "rows skipped (empty rating) 1",
+        "007 a 2.5",
+    } <= set(lines)

@@ -1,0 +1,103 @@
+import pandas as pd
+import pytest
+
+import poprec
+import synthetic_ratings as synthetic
+from poprec.errors import DataError, SettingsError
+
+SPLITS = [
+    *(("ra", {}), ("rb", {}), ("random", {}), ("random", {"count": 10}), ("latest", {"count": 3})),
+    *(("time", {}), ("time", {"cut": "2017-07-25"}), ("kfold", {"fold": 2, "folds": 3})),
+]
+
+
+def pairs(ratings):
+    return set(ratings.to_frame().itertuples(index=False))
+
+
+@pytest.mark.parametrize(("how", "options"), SPLITS)
+def test_a_split_is_a_partition_that_leaves_everyone_in_training(small, how, options):
+    train, test = poprec.split(small, how, **options)
+    assert pairs(train) | pairs(test) == pairs(small)
+    assert len(train) + len(test) == len(small)
+    assert train.users.ids.tolist() == small.users.ids.tolist()
+    assert train.scale == test.scale == small.scale
+
+
+def test_ra_and_rb_follow_the_order_of_the_file():
+    items = [(7 * k) % 25 for k in range(25)]
+    triples = [
+        (user, item, 1 + item % 5)
+        for k, item in enumerate(items)
+        for user, n in (("long", 25), ("mid", 13), ("short", 10))
+        if k < n
+    ]
+    ratings = synthetic.of(triples)
+    train, test = poprec.split(ratings, "ra")
+    assert test.to_frame().groupby("user")["item"].agg(list).to_dict() == {
+        "long": items[:10],
+        "mid": items[:10],
+    }
+    assert train.notes["users kept wholly in training"] == 1
+    test = poprec.split(ratings, "rb")[1]
+    assert test.to_frame().groupby("user")["item"].agg(list).to_dict() == {
+        "long": items[10:20],
+        "mid": items[10:13],
+    }
+
+
+def test_random_splits_have_the_size_asked_and_follow_the_seed(small):
+    sizes = small.user_counts
+    assert poprec.split(small, count=4)[1].user_counts.tolist() == [4] * len(sizes)
+    assert abs(poprec.split(small, share=0.3)[1].user_counts - 0.3 * sizes).max() <= 0.5
+    assert poprec.split(small, share=0.3, count=4)[1].user_counts.max() == 4
+    tests = [pairs(poprec.split(small, seed=seed)[1]) for seed in (1, 1, 2)]
+    assert tests[0] == tests[1] != tests[2]
+
+
+def test_latest_and_time_put_the_future_in_the_test_set(small):
+    train, test = (
+        part.to_frame().groupby("user")["timestamp"]
+        for part in poprec.split(small, "latest", count=2)
+    )
+    assert (train.max() < test.min()).all()
+    cut = pd.Timestamp("2017-08-05", tz="UTC").timestamp()
+    train, test = poprec.split(small, "time", cut="2017-08-05")
+    assert train.times.max() < cut <= test.times.min()
+
+
+def test_the_folds_cover_every_rating_once(small):
+    folds = [pairs(poprec.split(small, "kfold", fold=fold, folds=4)[1]) for fold in range(4)]
+    assert set().union(*folds) == pairs(small)
+    assert sum(map(len, folds)) == len(small)
+    assert max(map(len, folds)) < 1.1 * min(map(len, folds))
+
+
+def test_a_sample_of_users_is_seeded_and_keeps_whole_profiles(small):
+    sample = small.sample_users(7, seed=1)
+    assert (
+        pairs(sample)
+        == pairs(small.sample_users(7, seed=1))
+        != pairs(small.sample_users(7, seed=2))
+    )
+    assert (
+        sample.user_counts.tolist()
+        == small.user_counts[small.users.rows(sample.users.ids)].tolist()
+    )
+
+
+@pytest.mark.parametrize(
+    ("how", "options", "error", "message"),
+    [
+        ("rc", {}, SettingsError, "Unknown split"),
+        ("ra", {"count": 5}, SettingsError, "does not take count"),
+        ("random", {"share": 20}, SettingsError, "between 0 and 1"),
+        ("kfold", {"fold": 5}, SettingsError, "from 0 to folds - 1"),
+        ("time", {"cut": "01/02/2020"}, SettingsError, "2015-06-30"),
+        ("latest", {}, DataError, "needs times"),
+        ("ra", {}, DataError, "no test rating"),
+    ],
+)
+def test_a_split_that_cannot_be_made_says_why(how, options, error, message):
+    with pytest.raises(error, match=message):
+        poprec.split(synthetic.of([(1, 1, 5), (1, 2, 3)]), how, **options)
