@@ -64,7 +64,7 @@ def svdpp(train: poprec.Ratings, test: poprec.Ratings) -> Iterator[Race]:
     rmse = poprec.rating_errors(ours.result, test)["rmse"]
     for name, other, target in (("SVDpp", peer, 700), ("SVD", plain, 1)):
         theirs = np.sqrt(np.mean((predicted(other.result, test.to_frame()) - test.values) ** 2))
-        check = f"RMSE {rmse:.4f} to {theirs:.4f}"
+        check = f"RMSE {rmse:.4f} against {theirs:.4f}"
         agree(rmse <= theirs + 0.005, check)
         yield Race(
             "SVD++ fit, ml-small", f"Surprise {name}", ours.seconds, other.seconds, target, check

@@ -65,7 +65,7 @@ def test_the_table_marks_the_best_and_the_significant(ml_split, lists):
     table = poprec.compare(methods, *ml_split, metrics=["ndcg", "disliked_share"])
     assert [(cell.bold, cell.mark) for cell in table.cells["ndcg"]] == [
         (False, ""),
-        (False, "-"),
+        (False, "−"),
         (True, "+"),
         (False, ""),
     ]
@@ -74,7 +74,7 @@ def test_the_table_marks_the_best_and_the_significant(ml_split, lists):
         shares == shares.min()
     ).tolist()
     best = table.cells["ndcg"]["EASE"].text
-    assert rf"\textbf{{{best}}}$^{{+}}$".replace("±", r"$\pm$") in table.to_latex()
+    assert rf"\textbf{{{best}}}\textsuperscript{{+}}".replace("±", r"$\pm$") in table.to_latex()
     assert f"**{best}**<sup>+</sup>" in table.to_markdown()
 
 

@@ -23,6 +23,13 @@ def _prefetch_rater(by_rater: Sparse, rater: int) -> None:
         prefetch(ys, offset)
 
 
+@inlined
+def _scale_and_clear(xy: Array, left: float, right: Array, row: Array) -> None:
+    for j in range(len(right)):
+        row[j] = xy[j] * (left * right[j])
+        xy[j] = 0
+
+
 @kernel
 def products(rows: Array, queries: Sparse, left: Array, by_rater: Sparse, right: Array) -> Array:
     """left_i · right_j · Σ_c x_ci·x_cj, for the given rows i of `queries`, and the first
@@ -41,10 +48,7 @@ def products(rows: Array, queries: Sparse, left: Array, by_rater: Sparse, right:
                 if target >= len(right):
                     break
                 xy[target] += x * ys[s]
-        scale = left[i]
-        for j in range(len(right)):
-            block[k, j] = xy[j] * (scale * right[j])
-            xy[j] = 0
+        _scale_and_clear(xy, left[i], right, block[k])
     return block
 
 
@@ -87,10 +91,7 @@ def overlap_products(
             for j in range(len(right)):
                 xy[j] *= min(count[j], enough) / enough
                 count[j] = 0
-        scale = left[i]
-        for j in range(len(right)):
-            block[k, j] = xy[j] * (scale * right[j])
-            xy[j] = 0
+        _scale_and_clear(xy, left[i], right, block[k])
     return block
 
 

@@ -25,7 +25,7 @@ from poprec.data.datasets import DATASETS
 from poprec.data.splits import SplitName, check_options
 from poprec.errors import SettingsError
 from poprec.evaluation.metrics import Relevant
-from poprec.models.reranking import Window
+from poprec.models.reranking import PBSVDpp, Window
 from poprec.models.svdpp import Factors, SVDpp
 
 Checked = TypeVar("Checked", bound=BaseModel)
@@ -140,12 +140,12 @@ class Settings(Strict):
     datasets: Annotated[list[Dataset], Field(min_length=1, max_length=6)]
     seed: NonNegativeInt = 0
     seeds: PositiveInt = 5
-    factors: Factors = 18
-    epochs: PositiveInt = 15
-    learning_rate: PositiveFloat = 0.007
-    regularisation: NonNegativeFloat = 0.02
-    pool: Limit = 20
-    window: Window = 1.0
+    factors: Factors = SVDpp.factors
+    epochs: PositiveInt = SVDpp.epochs
+    learning_rate: PositiveFloat = SVDpp.learning_rate
+    regularisation: NonNegativeFloat = SVDpp.regularisation
+    pool: Limit = PBSVDpp.pool
+    window: Window = PBSVDpp.window
     relevant: Relevant = "all"
     neighbours: PositiveInt = 40
     rounds: Annotated[int, Field(ge=2)] = 5

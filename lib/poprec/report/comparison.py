@@ -28,7 +28,7 @@ class Comparison(Table):
                 row.method: Cell(
                     _with_margin(row.value, max(row.high - row.value, row.value - row.low)),
                     bold=sign * row.value == best,
-                    mark=("+" if sign * row.difference > 0 else "-")
+                    mark=("+" if sign * row.difference > 0 else "−")
                     * (row.p_adjusted < 1 - CONFIDENCE),
                 )
                 for row in rows.itertuples()
@@ -73,7 +73,7 @@ def compare(
     caption = (
         f"{train.name}: top {n}, judged on {relevant} test items. Means over "
         f"{per_user[reference]['recall'].count():,} users with 95% intervals; the best is in bold. "
-        f"+ and - mark better and worse than {reference} (paired t-test, p < 0.05 after Holm's "
+        f"+ and − mark better and worse than {reference} (paired t-test, p < 0.05 after Holm's "
         "correction over the whole table)."
     )
     table = compare_users(per_user, metrics, reference)

@@ -152,7 +152,7 @@ def round_gains(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 
 def _by_round(table: pd.DataFrame, style: Look, column: str, name: str) -> PaperFigure:
     with canvas(style, 4 + 12 * table["dataset"].nunique(), wide=True) as figure:
-        for axes, rows in panels(figure, table, "similarity", sharex=True):
+        for axes, rows in panels(figure, table, "similarity", sharex=True, sharey="row"):
             lines(axes, rows, "round", column, "variant", table["variant"].unique())
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         figure.supxlabel("Round")
@@ -183,7 +183,8 @@ def tradeoff(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
                 point = rows.loc[rows["weight"] == weight, ["coverage", "ndcg"]].to_numpy().T
                 size, name = 0.8 * resolve(style).font_size, f"Popularity weight {weight:g}"
                 axes.plot(*point, marker, color=COLOURS[index], ms=size, label=name)
-            axes.margins(0.08, 0.12)
+            axes.margins(y=0.12)
+            axes.set_xlim(0, 1.06 * rows["coverage"].max())
             axes.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.4g}%"))
             axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         figure.supxlabel("Catalogue coverage")

@@ -48,6 +48,8 @@ class Style:
             "axes.formatter.useoffset": False,
             "axes.formatter.limits": (-9, 9),
             "figure.labelsize": size,
+            "figure.constrained_layout.h_pad": 0.04 * weight,
+            "figure.constrained_layout.w_pad": 0.04 * weight,
             "grid.color": "#E6E6E6",
             "grid.linewidth": 0.5 * weight,
             "hatch.linewidth": 0.6 * weight,

@@ -30,7 +30,7 @@ class Cell:
     text: str
     bold: bool = False
     mark: str = ""
-    """A significance mark, "+" or "-", set as a superscript."""
+    """A significance mark, "+" or "−", set as a superscript."""
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Table:
         """A booktabs table, shrunk (with graphicx) if it is wider than the text."""
         header, *rows = (
             " & ".join(row) + r" \\"
-            for row in self._rows(text.latex, r"\textbf{{{}}}", "$^{{{}}}$")
+            for row in self._rows(text.latex, r"\textbf{{{}}}", r"\textsuperscript{{{}}}")
         )
         columns = "".join("l" if left else "r" for left in self._left_aligned())
         lines = [
@@ -107,7 +107,7 @@ class Table:
     def _rows(self, escape: Callable[[str], str], bold: str, mark: str) -> list[list[str]]:
         def render(cell: Cell) -> str:
             body = bold.format(escape(cell.text)) if cell.bold else escape(cell.text)
-            return body + (mark.format(cell.mark) if cell.mark else "")
+            return body + (mark.format(escape(cell.mark)) if cell.mark else "")
 
         body = [[render(cell) for cell in row] for row in self.cells.itertuples(index=False)]
         return [[escape(heading(name)) for name in self.cells], *body]
