@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import poprec
-from poprec.evaluation.methods import METHODS
+from poprec.evaluation.methods import METHODS, tune_all
 from poprec.evaluation.significance import holm
 from poprec.evaluation.tuning import combinations
 
@@ -115,3 +115,15 @@ def test_every_method_has_the_same_budget():
 def test_a_seed_reaches_the_model_inside_a_reranker():
     model = METHODS["PBSVD++"].build(7, pool=50, factors=4)
     assert (model.pool, model.model.factors, model.model.seed) == (50, 4, 7)
+
+
+def test_tuning_passes_over_a_diverging_trial_and_refuses_to_guess(small):
+    assert poprec.tune(poprec.SVDpp(), small, {"learning_rate": [5, 0.007]}).best == {
+        "learning_rate": 0.007
+    }
+    unliked = small.subset(small.values < 4)
+    with pytest.raises(ValueError, match="no validation item is liked"):
+        poprec.tune(poprec.PureSVD(), unliked, {"factors": [1, 2]})
+    models, chosen = tune_all(unliked)
+    assert models["PureSVD"].factors == poprec.PureSVD().factors
+    assert set(chosen["trials"]) == {0}

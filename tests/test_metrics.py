@@ -75,6 +75,8 @@ def test_lists_that_would_give_a_wrong_number_are_refused(held_out, small):
         poprec.evaluate(pd.concat([lists_of(a="x"), lists_of(a="y")]), held_out, 2)
     with pytest.raises(SettingsError, match="Lists of 5 items"):
         poprec.evaluate(poprec.TopPop().fit(small).recommend(5), small, at=[5, 10])
+    with pytest.raises(SettingsError, match="Lists of 5 items"):
+        poprec.popularity_bias(poprec.TopPop().fit(small).recommend(5), small)
 
 
 def test_rating_errors(held_out):

@@ -148,3 +148,18 @@ def test_a_refreshed_model_keeps_its_filled_cells(small, tmp_path):
     refreshed.save(tmp_path / "model.npz")
     assert poprec.load_model(tmp_path / "model.npz").recommend(5).equals(refreshed.recommend(5))
     assert not refreshed.recommend(5).equals(knn.recommend(5))
+
+
+def test_a_fitted_models_settings_cannot_drift_from_what_it_learned(small):
+    knn = poprec.ItemKNN().fit(small)
+    with pytest.raises(ValueError, match="clone"):
+        knn.similarity = "pearson"
+    knn.rank = "prediction"
+    assert knn.recommend(5).equals(poprec.ItemKNN(rank="prediction").fit(small).recommend(5))
+
+
+def test_one_rating_for_each_user_is_enough(model):
+    lists = model.fit(
+        synthetic.of([(user, user % 4, 1 + user % 5) for user in range(9)])
+    ).recommend(5)
+    assert len(lists) == 9 * 3

@@ -19,6 +19,7 @@ from poprec.evaluation import saia
 from poprec.pipeline.cli import main
 from poprec.pipeline.run import NEEDS, notebook_path
 from poprec.pipeline.settings import resolve
+from poprec.pipeline.stage import start
 
 NAME = "50%_a&b$"
 TITLE = '=1+1 <script>alert("x")</script> $\\frac{ & Amélie_#%~^ 千'
@@ -173,7 +174,7 @@ def test_changed_data_leaves_nothing_stale_and_spares_the_users_files(folder, co
         poprec.Run.claim(copy, poprec.Run(copy).settings)
     finally:
         (folder / "ratings.csv").write_text(original)
-    assert {path.name for path in copy.rglob("*") if path.is_file()} == {
+    assert {path.name for path in copy.rglob("*.*") if path.suffix != ".ipynb"} == {
         "mine.pdf",
         "manifest.json",
         ".lock",
@@ -264,3 +265,22 @@ def test_a_notebook_runs_alone_under_plain_papermill(folder, tmp_path):
     [run] = map(poprec.Run, tmp_path.glob("data/runs/*"))
     assert run.table("learning_curve")["epoch"].tolist() == [1, 2, 3]
     assert [record.batch for record in run.records().values()] == [True, False]
+
+
+def test_a_notebook_whose_folder_was_taken_over_writes_nothing(folder, tmp_path):
+    first = start("01_data_prep", tmp_path, ratings=str(folder / "ratings.csv"))
+    start("01_data_prep", tmp_path, seed=1)
+    with pytest.raises(SettingsError, match="have changed since"):
+        first.save_table("counts", pd.DataFrame({"a": [1]}))
+    assert not list(tmp_path.rglob("*.parquet"))
+
+
+def test_a_notebook_run_by_hand_keeps_its_file_and_drops_what_it_outdates(copy):
+    stage = start("03_pbsvdpp", copy)
+    stage.save_table("variations_by_seed", pd.DataFrame({"edited": [1]}))
+    stage.finish(["An edited finding."])
+    assert (copy / "notebooks/03_pbsvdpp.ipynb").exists()
+    assert not list(copy.glob("*/fig1.*"))
+    report = (copy / "report.html").read_text(encoding="utf-8")
+    assert "An edited finding." in report
+    assert "out of date: 05_figures." in report

@@ -246,7 +246,9 @@ def test_faulty_titles(save, text, message):
 
 def test_given_files_share_a_scale(save):
     files = save("1,1,2\n1,2,4\n2,1,3\n", "train.csv"), save("2,2,5\nAnn,1,5\n", "test.csv")
-    train, test = read_split(*files)
+    with pytest.raises(DataError, match="state it with --scale"):
+        read_split(*files)
+    train, test = read_split(*files, scale=(2, 5))
     assert train.scale == test.scale
     assert (train.scale.low, train.scale.high, train.scale.positive) == (2, 5, 3.5)
     assert rows_of(test) == [["2", 2, 5], ["Ann", 1, 5]]
@@ -262,3 +264,10 @@ def test_given_files_share_a_scale(save):
 def test_given_files_that_do_not_go_together(save, test, message):
     with pytest.raises(DataError, match=message):
         read_split(save("1,1,2\n1,2,4\n2,1,3\n", "train.csv"), save(test, "test.csv"))
+
+
+def test_the_test_file_does_not_move_the_scale(save):
+    train, test = read_split(
+        save("1,1,1\n1,2,5\n2,1,3\n", "train.csv"), save("2,2,0.5\n", "test.csv")
+    )
+    assert (train.scale.low, train.scale.positive, test.values.tolist()) == (1, 3, [0.5])

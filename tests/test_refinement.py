@@ -187,3 +187,10 @@ def test_verdicts():
     unclear = "no clear effect"
     expected = ["supported", "contradicted", unclear, unclear, "better, untested", unclear]
     assert almu.verdicts(table)["verdict"].tolist() == expected
+
+
+def test_refreshing_twice_keeps_the_earlier_answers(knn):
+    cells = poprec.fill_cells(knn.train, knn.recommend(1).assign(answer="not interested"))
+    in_steps = knn.refreshed(cells[:0]).refreshed(cells[:50]).refreshed(cells[40:])
+    assert in_steps.recommend(5).equals(knn.refreshed(cells).recommend(5))
+    assert in_steps.recommend(5).merge(cells, on=["user", "item"]).empty

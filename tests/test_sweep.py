@@ -157,3 +157,19 @@ def test_a_dask_cluster_gives_the_local_table_though_a_worker_is_killed(
         threading.Thread(target=kill, daemon=True).start()
         assert sweeps.sweep(plan, tmp_path / "cluster", address).read_text() == local
         assert doomed.poll() is not None
+
+
+def test_a_split_that_the_data_does_not_allow_is_noted(plan, tmp_path):
+    synthetic.frame().drop(columns="timestamp").to_csv(tmp_path / "ratings.csv", index=False)
+    table = pd.read_csv(sweeps.sweep(plan, tmp_path / "out"))
+    assert (table["note"].str.contains("needs times") == (table["split"] != "ra")).all()
+
+
+def test_a_change_beside_a_method_of_ones_own_is_not_reused(plan, tmp_path, monkeypatch, capsys):
+    (tmp_path / "own.py").write_text("import poprec\nclass Own(poprec.TopPop): pass")
+    monkeypatch.syspath_prepend(tmp_path)
+    plan.write_text('datasets = ["ratings.csv"]\nmethods = ["TopPop", "own:Own"]')
+    sweeps.sweep(plan, tmp_path / "out")
+    (tmp_path / "helper.py").write_text("POWER = 2")
+    sweeps.sweep(plan, tmp_path / "out")
+    assert "1 of 2 jobs are done" in capsys.readouterr().out

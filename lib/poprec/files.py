@@ -28,3 +28,8 @@ def write_text(path: str | Path, text: str) -> None:
 def checksum(path: str | Path) -> str:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest(*parts: object) -> str:
+    """A checksum of plain values."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -1,6 +1,6 @@
 """From a table's cells to checked ratings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -65,11 +65,9 @@ def check_table(table: Table, columns: Columns, scale: Bounds) -> dict[str, Any]
     }
 
 
-def make_scale(
-    values: Sequence[np.ndarray], scale: Bounds, positive: float | None, source: str
-) -> Scale:
+def make_scale(values: np.ndarray, scale: Bounds, positive: float | None, source: str) -> Scale:
     """The stated scale, or else the range of `values`."""
-    low, high = min(part.min() for part in values), max(part.max() for part in values)
+    low, high = values.min(), values.max()
     if low == high:
         raise DataError(f"{source} has one rating value only, {low:g}. {_NEEDS}")
     low, high = (low, high) if scale is None else scale

@@ -63,7 +63,7 @@ class Ratings:
             )
         vars(self).update(check_table(frame_table(frame, name), columns, scale))
         self.name = name
-        self.scale = make_scale([self.values], scale, positive, name)
+        self.scale = make_scale(self.values, scale, positive, name)
         self.titles = titles_by_id(titles)
 
     @classmethod
@@ -130,6 +130,11 @@ class Ratings:
         return sparse.csr_array((self.stars, (self.user_rows, self.item_rows)), shape=shape)
 
     @cached_property
+    def rated(self) -> sparse.csr_array:
+        """Users x items: 1 for each rating."""
+        return as_ones(self.matrix)
+
+    @cached_property
     def item_counts(self) -> np.ndarray:
         return np.bincount(self.item_rows, minlength=len(self.items))
 
@@ -190,3 +195,19 @@ class Ratings:
 
     def _repr_html_(self) -> str:
         return pd.DataFrame([self.summary()], index=[self.name]).to_html()
+
+
+def with_values(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
+    """The same cells with other values. Unlike arithmetic on the matrix, this keeps zeros."""
+    return type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def as_ones(matrix: sparse.csr_array) -> sparse.csr_array:
+    return with_values(matrix, np.ones_like(matrix.data))
+
+
+def checked_ratings(ratings: object) -> Ratings:
+    if not isinstance(ratings, Ratings):
+        kind = type(ratings).__name__
+        raise TypeError(f"Expected Ratings, not {kind}. Wrap a DataFrame as poprec.Ratings(frame).")
+    return ratings

@@ -54,7 +54,7 @@ def read_split(
     titles: Titles = None,
     name: str | None = None,
 ) -> tuple[Ratings, Ratings]:
-    """Read given training and test files, as `read_ratings` does, onto one scale."""
+    """Read given training and test files, as `read_ratings` does, on the training file's scale."""
     train, test = (read_table(path, ratings_layout(columns)) for path in (train_path, test_path))
     return split_from_tables(
         train, test, columns, scale, positive, titles, name or _stem(train_path)
@@ -72,7 +72,6 @@ def split_from_tables(
 ) -> tuple[Ratings, Ratings]:
     parts = [check_table(table, columns, scale) for table in (train_table, test_table)]
     train, test = _assemble(parts, train_table.source, scale, positive, titles, name)
-    make_scale([train.values], scale, None, train_table.source)  # The test file cannot vary for it.
     users = train.users.find(test.users.ids)[test.user_rows].astype(np.int64)
     items = train.items.find(test.items.ids)[test.item_rows]
     known = (users >= 0) & (items >= 0)
@@ -89,6 +88,14 @@ def split_from_tables(
             f"{shared.sum():,} of the {len(test):,} user and item pairs in {test_table.source} "
             f"are also in {train_table.source}, first user {train.users.ids[users[at]]} with "
             f"item {train.items.ids[items[at]]}. Remove them from one of the files."
+        )
+    # A rare lowest or highest rating may occur in the test file alone, but not another scale.
+    star = train.scale.step
+    if test.values.min() < train.scale.low - star or test.values.max() > train.scale.high + star:
+        raise DataError(
+            f"{test_table.source} has ratings from {test.values.min():g} to {test.values.max():g}, "
+            f"but {train_table.source} from {train.scale.low:g} to {train.scale.high:g}. If they "
+            "are on one scale, state it with --scale or scale=."
         )
     return train, test
 
@@ -133,7 +140,7 @@ def _assemble(
     titles: Titles,
     name: str,
 ) -> list[Ratings]:
-    shared = make_scale([part["values"] for part in parts], scale, positive, source)
+    shared = make_scale(parts[0]["values"], scale, positive, source)
     if isinstance(titles, str | Path):
         known = read_titles(titles)
         items = parts[0]["items"]

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 import numpy as np
 import pandas as pd
 
-from poprec.data.ratings import Ratings
+from poprec.data.ratings import Ratings, checked_ratings
 from poprec.errors import DataError, SettingsError
 
 SplitName = Literal["ra", "rb", "random", "latest", "time", "kfold"]
@@ -40,6 +40,7 @@ def split(
     A user who would be left with no training rating stays wholly in training, and is counted
     in `train.notes`.
     """
+    checked_ratings(ratings)
     check_options(how, count=count, share=share, cut=cut, fold=fold, folds=folds)
     rng = np.random.default_rng(seed)
     if how in ("ra", "rb"):

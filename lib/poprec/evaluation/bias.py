@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from poprec.data.ratings import Ratings
+from poprec.evaluation.metrics import check_cutoffs
 
 HEAD_SHARE = 0.8
 GROUPS = ("niche", "mixed", "mainstream")
@@ -20,6 +21,7 @@ def popularity_bias(lists: pd.DataFrame, train: Ratings, n: int = 10) -> dict[st
 
     The last three are averaged within each list, then over users.
     """
+    check_cutoffs(lists, n)
     top = lists[lists["rank"] <= n]
     items, counts = train.items.rows(top["item"]), train.item_counts
     exposure = np.sort(np.bincount(items, minlength=len(counts)))

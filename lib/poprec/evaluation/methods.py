@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from poprec.data.ratings import Ratings
-from poprec.errors import TooLargeError
+from poprec.errors import DataError, TooLargeError
 from poprec.evaluation.tuning import Grid, tune
 from poprec.models.base import Recommender
 from poprec.models.baselines import MovieAvg, PureSVD, TopDPI, TopPop
@@ -64,13 +64,20 @@ def tune_all(
     models: dict[str, Recommender | TooLargeError] = {}
     rows = []
     for name, method in progress(METHODS.items(), "Methods"):
+        model = method.build(seed)
         try:
-            tuning = tune(method.build(seed), train, method.grid, seed=seed)
+            try:
+                tuning = tune(model, train, method.grid, seed=seed)
+            except DataError:  # too few ratings for a validation set
+                tuning = tune(model, train, {})
         except TooLargeError as error:
             models[name] = error
             continue
         models[name] = tuning.model
         if method.grid:
             chosen = ", ".join(f"{key} = {value}" for key, value in tuning.best.items())
-            rows.append((name, len(tuning.trials), chosen, tuning.trials["ndcg"].max()))
+            scores = tuning.trials["ndcg"]
+            rows.append(
+                (name, scores.count(), chosen or "defaults: too few ratings to tune", scores.max())
+            )
     return models, pd.DataFrame(rows, columns=["method", "trials", "chosen", "validation nDCG"])

@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from poprec.data.ratings import Ratings
+from poprec.data.ratings import Ratings, checked_ratings
 from poprec.data.scale import DISLIKED_STARS, LIKED_STARS
 from poprec.errors import DataError, SettingsError
 from poprec.models.base import Predictor
@@ -30,8 +31,9 @@ def user_metrics(
     lowest = {"all": -np.inf, "positive": test.scale.positive_stars, "liked": LIKED_STARS}
     if relevant not in lowest:
         raise SettingsError(f"relevant must be one of {', '.join(lowest)}, not {relevant!r}.")
-    if cutoffs.min() < 1 or cutoffs.max() > lists.attrs.get("n", np.inf):
-        raise SettingsError(f"Lists of {lists.attrs.get('n', 'n')} items cannot be cut at {at}.")
+    check_cutoffs(lists, cutoffs)
+    if not len(checked_ratings(test)):
+        raise DataError("The test set is empty.")
     stars, listed = _test_stars(lists, test, int(cutoffs.max()))
     wanted = np.bincount(test.user_rows, test.stars >= lowest[relevant])
     wanted = np.where(wanted > 0, wanted, np.nan)
@@ -89,8 +91,17 @@ def evaluate(
     ).reset_index()
 
 
+def check_cutoffs(lists: pd.DataFrame, at: ArrayLike) -> None:
+    """Lists made for a smaller n would pass for those of users with few candidates."""
+    if np.min(at) < 1 or np.max(at) > lists.attrs.get("n", np.inf):
+        raise SettingsError(f"Lists of {lists.attrs.get('n', 'n')} items cannot be cut at {at!s}.")
+
+
 def pair_errors(model: Predictor, test: Ratings) -> pd.DataFrame:
     """The model's `predictions` for the test pairs, each with its absolute error."""
+    if not isinstance(model, Predictor):
+        raise SettingsError(f"{type(model).__name__} ranks items, but predicts no ratings.")
+    checked_ratings(test)
     pairs = model.predictions(test.users.ids[test.user_rows], test.items.ids[test.item_rows])
     return pairs.assign(error=np.abs(pairs["prediction"] - test.values))
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from poprec.data.ratings import Ratings
+from poprec.errors import DataError
 from poprec.evaluation.metrics import Relevant, user_metrics
 
 LIST_LENGTHS = list(range(2, 21, 2))
@@ -20,6 +21,8 @@ def variations(
     ours, theirs = (
         user_metrics(each, test, LIST_LENGTHS, relevant).dropna() for each in (lists, baseline)
     )
+    if ours.empty:
+        raise DataError(f"No test item of {test.name} is {relevant}.")
     gain = ours["hits"] - theirs["hits"]
     changes = ours[["n"]].assign(
         p_variation=ours["precision"] - theirs["precision"],

@@ -33,7 +33,8 @@ def inlined(function: Callable[..., Any]) -> Any:
     It may not allocate. In return its arguments' reference counts are left alone, which would
     otherwise cost two atomic operations per array and call.
     """
-    return numba.njit(forceinline=True, error_model="numpy", _nrt=False)(function)
+    options: dict[str, Any] = {"forceinline": True, "_nrt": False}
+    return numba.njit(error_model="numpy", **options)(function)
 
 
 def summing_kernel(function: Callable[..., Any]) -> Any:

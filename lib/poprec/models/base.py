@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
@@ -14,7 +15,7 @@ import pydantic
 from scipy import sparse
 
 from poprec.data.ids import as_series
-from poprec.data.ratings import Ratings
+from poprec.data.ratings import Ratings, as_ones, checked_ratings
 from poprec.errors import (
     DataError,
     DivergenceError,
@@ -59,7 +60,7 @@ class Users:
     @cached_property
     def rated(self) -> sparse.csr_array:
         """1 for each item that they rated."""
-        return with_values(self.stars, np.ones_like(self.stars.data))
+        return as_ones(self.stars)
 
 
 Ranker = Callable[[Users], dict[str, np.ndarray]]
@@ -74,6 +75,8 @@ class Recommender:
     """
 
     scores_are_stars: ClassVar[bool] = False
+    _scoring_settings: ClassVar[tuple[str, ...]] = ()
+    """Settings that learning does not depend on, so that they may change after it."""
 
     def learn(self, train: Ratings) -> None:
         """Learn from the training ratings."""
@@ -87,7 +90,7 @@ class Recommender:
         try:
             self.learn(train)
         except BaseException:
-            del self._train  # half a model must not pass for a fitted one
+            vars(self).pop("_train", None)  # half a model must not pass for a fitted one
             raise
         return self
 
@@ -160,12 +163,20 @@ class Recommender:
         return scores
 
     def _start(self, train: Ratings) -> None:
-        if not isinstance(train, Ratings):
-            raise TypeError("fit takes Ratings; wrap a DataFrame as poprec.Ratings(frame).")
         for name in list(vars(self)):
             if isinstance(getattr(type(self), name, None), cached_property):
                 delattr(self, name)
-        self._train = train
+        self._train = checked_ratings(train)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # What was learned would pass for the result of the new setting.
+        if (
+            "_train" in vars(self)
+            and name in vars(self)
+            and name in self.settings().keys() - self._scoring_settings
+        ):
+            raise SettingsError(f"This model is fitted; use clone({name}=...) and fit the copy.")
+        super().__setattr__(name, value)
 
     def _shown(self, scores: np.ndarray) -> np.ndarray:
         return self.train.scale.from_stars(scores) if self.scores_are_stars else scores
@@ -178,10 +189,10 @@ class Recommender:
         return rank
 
     def _lists(self, users: Users, n: int, details: bool) -> pd.DataFrame:
-        if n < 1:
-            raise SettingsError(f"n must be 1 or more, not {n}.")
+        if not isinstance(n, Integral) or n < 1:
+            raise SettingsError(f"n must be a whole number, 1 or more, not {n!r}.")
         train = self.train
-        length = min(n, len(train.items))
+        length = min(int(n), len(train.items))
         require_memory(
             len(users) * length * 100, f"Top {n:,} for {len(users):,} users", "Ask for fewer."
         )
@@ -253,11 +264,6 @@ class Predictor(Recommender):
                 stacklevel=2,
             )
         return pairs["prediction"].to_numpy(copy=True)
-
-
-def with_values(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
-    """The same cells with other values. Unlike arithmetic on the matrix, this keeps zeros."""
-    return type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def load_model(path: str | Path) -> Recommender:

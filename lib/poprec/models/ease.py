@@ -4,9 +4,9 @@ import numpy as np
 from pydantic import PositiveFloat
 from scipy import linalg, sparse
 
-from poprec.data.ratings import Ratings
+from poprec.data.ratings import Ratings, as_ones
 from poprec.kernels.similarity import products
-from poprec.models.base import Recommender, Users, checked, with_values
+from poprec.models.base import Recommender, Users, checked
 from poprec.models.similarity import parts
 from poprec.resources import blocks, parallel_map, require_memory, serial_blas
 
@@ -41,7 +41,7 @@ class EASE(Recommender):
         return len(self.train.items) <= len(self.train.users)
 
     def _input(self, stars: sparse.csr_array) -> sparse.csr_array:
-        return with_values(stars, np.ones_like(stars.data)) if self.binary else stars
+        return as_ones(stars) if self.binary else stars
 
     def _solve(self, x: sparse.csr_array) -> None:
         n_users, n_items = x.shape

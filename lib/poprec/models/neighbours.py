@@ -8,10 +8,10 @@ import pandas as pd
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from scipy import sparse
 
-from poprec.data.ratings import Ratings
+from poprec.data.ratings import Ratings, with_values
 from poprec.errors import DataError
 from poprec.kernels.similarity import mean_deviations
-from poprec.models.base import Predictor, Users, checked, with_values
+from poprec.models.base import Predictor, Users, checked
 from poprec.models.similarity import Measure, Popularity, Similarity, deviations, parts
 from poprec.resources import blocks, parallel_map
 
@@ -44,6 +44,7 @@ class Neighbourhood(Predictor):
     support: NonNegativeInt | None = None
     rank: Literal["vote", "prediction"] = "vote"
 
+    _scoring_settings: ClassVar[tuple[str, ...]] = ("rank",)
     _targets_are_items: ClassVar[bool]
 
     @property
@@ -184,17 +185,26 @@ class ItemKNN(Neighbourhood):
 
         The cells live in the model alone: `train`, and so DPI and every test set, never see them.
         A cell that holds a real rating is left as it is, and a filled item is not recommended.
+        Cells filled before stay, unless filled again.
         """
         train = self.train
-        filled = filled.drop_duplicates(["user", "item"], keep="last")
         if not filled["weight"].between(0, 1, inclusive="neither").all():
             raise DataError("The weight of a filled cell must lie between 0 and 1.")
         users, items = train.users.rows(filled["user"]), train.items.rows(filled["item"])
-        empty = with_values(train.matrix, np.ones(len(train)))[users, items] == 0
-        cells = (users, items, train.scale.to_stars(filled["estimate"]), filled["weight"])
+        cells = [
+            users,
+            items,
+            train.scale.to_stars(filled["estimate"]),
+            filled["weight"].to_numpy(float),
+        ]
+        if self.filled_:
+            cells = [np.concatenate(pair) for pair in zip(self.filled_, cells, strict=True)]
+        keep = ~pd.MultiIndex.from_arrays(cells[:2]).duplicated(keep="last")
+        if keep.any():  # SciPy cannot index with no pairs
+            keep &= train.rated[cells[0], cells[1]] == 0
         model = self.clone()
         model._start(train)
-        model.filled_ = [np.asarray(column)[empty] for column in cells]
+        model.filled_ = [column[keep] for column in cells]
         model._find_neighbours()
         return model
 

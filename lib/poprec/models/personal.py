@@ -30,7 +30,9 @@ class PersonalPopularity(Recommender):
     def learn(self, train: Ratings) -> None:
         self.ease_ = EASE(self.regularisation, binary=False).fit(train)
         self.svdpp_ = SVDpp(seed=self.seed).fit(train)
-        rest, held_back = split(train, "random", share=0.1, seed=self.seed)
+        rest = held_back = train
+        if train.user_counts.max() > 1:  # else nothing can be held back
+            rest, held_back = split(train, "random", share=0.1, seed=self.seed)
         pairs = held_back.to_frame()
         predicted = self.svdpp_.clone().fit(rest).predictions(pairs["user"], pairs["item"])
         errors = (predicted["prediction"] - pairs["rating"]) / train.scale.step

@@ -55,6 +55,8 @@ class Refined(Recommender):
     """
 
     def __init__(self, model: ItemKNN, answers: pd.DataFrame, strength: float = STRENGTH) -> None:
+        if not isinstance(model, ItemKNN):
+            raise SettingsError(f"Answers refine an ItemKNN, not a {type(model).__name__}.")
         self.model, self.answers, self.strength = model, answers, strength
         self._train = model.train
         self._latest = answers.drop_duplicates(["user", "item"], keep="last")
@@ -142,7 +144,10 @@ class Dialogue:
 
     @classmethod
     def resume(cls, model: ItemKNN, path: str | Path) -> Self:
-        state = json.loads(Path(path).read_bytes())
+        try:
+            state = json.loads(Path(path).read_bytes())
+        except ValueError:
+            state = None
         if not isinstance(state, dict) or state.get("format") != _FORMAT or "answers" not in state:
             raise DataError(f"{path} is not a dialogue that this version of poprec can resume.")
         options = {key: state[key] for key in ("n", "strength")}

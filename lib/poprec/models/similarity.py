@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 from threading import Lock
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from poprec.data.ratings import with_values
 from poprec.kernels.selection import top_n
 from poprec.kernels.similarity import Sparse, merge_strip, overlap_products, products
-from poprec.models.base import with_values
 from poprec.resources import blocks, parallel_map, require_memory
 
-Matrix = sparse.csr_array | sparse.csc_array
+Matrix: TypeAlias = sparse.csr_array | sparse.csc_array
 Measure = Literal["cosine", "modified_cosine", "adjusted_cosine", "pearson"]
 Popularity = Literal["none", "penalised", "popularised"]
 
@@ -53,7 +53,7 @@ class Similarity:
         self.measure, self.support = measure, support
         self._popularity, self._beta, self._positive = popularity, beta, positive
         if measure == "adjusted_cosine":
-            real = np.ones(stars.nnz, bool) if weights is None else weights == 1
+            real = _is_real(stars, weights)
             self._rater_means = _sums(stars, stars.data * real, 0) / _sums(stars, real, 0)
         values, factors, means = self._prepare(stars, weights)
         self.targets = Vectors(values.tocsr(), factors, means)
@@ -66,7 +66,7 @@ class Similarity:
     def _prepare(
         self, stars: Matrix, weights: np.ndarray | None
     ) -> tuple[Matrix, np.ndarray, np.ndarray]:
-        real = np.ones(stars.nnz, bool) if weights is None else weights == 1
+        real = _is_real(stars, weights)
         counts = _sums(stars, real)
         means = _sums(stars, stars.data * real) / counts
         x = stars.data
@@ -151,6 +151,10 @@ def deviations(stars: np.ndarray, means: np.ndarray) -> np.ndarray:
 
 def parts(matrix: Matrix) -> Sparse:
     return matrix.indptr, matrix.indices, matrix.data
+
+
+def _is_real(stars: Matrix, weights: np.ndarray | None) -> np.ndarray:
+    return np.ones(stars.nnz, np.bool) if weights is None else weights == 1
 
 
 def _sums(matrix: Matrix, values: np.ndarray, axis: int = 1) -> np.ndarray:

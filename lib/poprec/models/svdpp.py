@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from scipy import sparse
 
-from poprec.data.ratings import Ratings
+from poprec.data.ratings import Ratings, as_ones
 from poprec.errors import DivergenceError
 from poprec.kernels.lanes import padded
 from poprec.kernels.svdpp import epoch_kernel, shuffle_within_rows
-from poprec.models.base import Predictor, Users, checked, with_values
+from poprec.models.base import Predictor, Users, checked
 from poprec.resources import blocks, parallel_map, progress, require_memory
 
 Factors = Annotated[int, Field(ge=1, le=2048)]
@@ -78,6 +78,7 @@ class SVDpp(Predictor):
             if epoch == self.epochs:  # the very last updates show in no error
                 sound = sound and all(np.isfinite(part).all() for part in factors)
             if not sound:
+                del self._train
                 raise DivergenceError(
                     f"SVD++ diverged in epoch {epoch}. Lower learning_rate (now "
                     f"{self.learning_rate:g}; the default is 0.007), or else regularisation (now "
@@ -113,7 +114,7 @@ class SVDpp(Predictor):
 
     def _implicit(self, stars: sparse.csr_array) -> np.ndarray:
         """z_u for each row."""
-        sums = with_values(stars, np.ones_like(stars.data)) @ self.y_
+        sums = as_ones(stars) @ self.y_
         return sums / np.sqrt(np.diff(stars.indptr), dtype=np.float32)[:, None]
 
     def _fold_in(self, stars: sparse.csr_array) -> np.ndarray:

@@ -12,10 +12,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from poprec.errors import NotebookError
-from poprec.files import atomic
+from poprec.files import atomic, digest
 from poprec.pipeline.exports import refresh
-from poprec.pipeline.run import NEEDS, Record, Run, notebook_path
-from poprec.pipeline.settings import Settings, digest, home
+from poprec.pipeline.run import NEEDS, Run, notebook_path
+from poprec.pipeline.settings import Settings, home
 from poprec.report.text import key
 
 IN_BATCH = "POPREC_BATCH"
@@ -30,6 +30,8 @@ def reproduce(
     wanted = {each for stage in stages for each in (*NEEDS[stage], stage)}
     with locked(folder):
         run = Run.claim(folder, settings)
+        for stale in NEEDS.keys() - run.records().keys():
+            (folder / "notebooks" / f"{stale}.ipynb").unlink(missing_ok=True)
         for stage in (stage for stage in NEEDS if stage in wanted):
             # A notebook run by hand may have been edited, so its results are not taken on trust.
             if run.is_whole(stage) and run.records()[stage].batch:
@@ -88,11 +90,7 @@ def execute(run: Run, stage: str) -> None:
             failure = "because its Python process died, perhaps for lack of memory."
     record = run.records().get(stage)
     if failure or not (record and record.finished):
-        content = executed.read_bytes()
         run.drop(stage)
-        with atomic(executed) as scratch:
-            scratch.write_bytes(content)
-        run.keep(stage, Record(basis=run.basis(stage)))
         # papermill turns Ctrl-C into a normal return.
         raise NotebookError(f"{stage} failed {failure or 'to finish.'}\nSee {executed}")
     record.batch = True
@@ -119,6 +117,7 @@ def _this_interpreter(sockets: str) -> Any:
         @property
         def kernel_spec(self) -> KernelSpec:
             command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+            command.append("--log-level=CRITICAL")  # it logs its own shutdown as an error
             return KernelSpec(argv=command, language="python", env={IN_BATCH: "1"})
 
     return Manager

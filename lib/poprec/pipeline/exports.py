@@ -35,7 +35,7 @@ def export(run: Run, exhibit: Exhibit) -> PaperFigure | Table:
 
 def refresh(run: Run) -> Path:
     """Export what is missing or in another style, and write the report, whose path is returned."""
-    records = {stage: record for stage, record in run.records().items() if record.finished}
+    records = {stage: record for stage, record in run.records().items() if run.is_whole(stage)}
     for stage, record in records.items():
         for exhibit in record.exhibits:
             missing = not all((run.folder / name).exists() for name in exhibit.exports)
@@ -46,7 +46,7 @@ def refresh(run: Run) -> Path:
 
     notes = [note for record in records.values() for note in record.notes]
     if absent := [stage for stage in NEEDS if stage not in records]:
-        notes.append(f"Not run: {', '.join(absent)}.")
+        notes.append(f"Not run, or out of date: {', '.join(absent)}.")
     settings = run.settings.model_dump(exclude={"datasets", "data_dir"})
     for label, dataset in zip(run.settings.labels, run.settings.datasets, strict=True):
         options = dataset.model_dump(exclude_none=True)

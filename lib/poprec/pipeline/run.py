@@ -13,9 +13,9 @@ from pydantic import BaseModel
 from poprec.data.archive import read_archive
 from poprec.data.ratings import Ratings
 from poprec.errors import SettingsError
-from poprec.files import checksum, write_text
+from poprec.files import checksum, digest, write_text
 from poprec.models.base import Recommender, load_model
-from poprec.pipeline.settings import Settings, digest, validate
+from poprec.pipeline.settings import Settings, validate
 from poprec.pipeline.sources import checksums
 
 FORMAT = 1
@@ -178,11 +178,12 @@ class Run:
                 self.drop(stage)
 
     def drop(self, stage: str) -> None:
-        """Delete what a stage wrote, and only that: the user's own files in the folder stay."""
+        """Delete what a stage wrote. The user's own files stay, and so does the executed
+        notebook, which may be the one that is running."""
         if record := self.records().get(stage):
             names = [f"stages/{name}" for name in record.outputs]
             names += [name for exhibit in record.exhibits for name in exhibit.exports]
-            for name in [*names, f"notebooks/{stage}.ipynb", "report.html", f"stages/{stage}.json"]:
+            for name in [*names, "report.html", f"stages/{stage}.json"]:
                 if (self.folder / name).resolve().is_relative_to(self.folder.resolve()):
                     (self.folder / name).unlink(missing_ok=True)
 

@@ -1,6 +1,6 @@
 """What a run does: its settings, their presets, and reading them from a file."""
 
-import hashlib
+import json
 import tomllib
 from collections import Counter
 from datetime import date
@@ -215,7 +215,9 @@ def resolve(
 def read_file(path: str | Path) -> dict[str, Any]:
     """A TOML, YAML or JSON file of settings. Paths in it start from the file's folder."""
     path = Path(path).expanduser()
-    parse: Any = tomllib.loads if path.suffix.lower() == ".toml" else yaml.safe_load
+    parse: Any = {".toml": tomllib.loads, ".json": json.loads}.get(
+        path.suffix.lower(), yaml.safe_load
+    )
     try:
         values = parse(path.read_text(encoding="utf-8-sig")) or {}
     except (OSError, ValueError, yaml.YAMLError) as error:
@@ -249,10 +251,6 @@ def home() -> Path:
     return (
         here.parent if here.name == "notebooks" and (here.parent / "lib/poprec").is_dir() else here
     )
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """From the settings of a dataset to its files, its ratings and its splits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -36,9 +36,12 @@ class Data:
         sample = self.ratings.sample_users(count, seed)
         if sample is self.ratings:
             return self
-        return replace(
-            self, ratings=sample, test=self.test and self.test.of_users(sample.users.ids)
-        )
+        test = self.test and self.test.of_users(sample.users.ids)
+        if test is not None and not len(test):
+            raise DataError(
+                f"None of the {count:,} users drawn from {sample.name} has a test rating."
+            )
+        return Data(sample, test)
 
 
 def read(source: Source, data_dir: str) -> Data:
@@ -54,7 +57,7 @@ def read(source: Source, data_dir: str) -> Data:
     else:
         parts = (read_ratings(source.ratings, **options),)
     bounds = (parts[0].scale.low, parts[0].scale.high)
-    scale = make_scale([parts[0].values], bounds, source.positive, source.title)
+    scale = make_scale(parts[0].values, bounds, source.positive, source.title)
     for part in parts:
         part.name, part.scale = source.title, scale
     return Data(*parts)

@@ -10,15 +10,16 @@ from IPython.display import Markdown
 
 from poprec.data.archive import write_archive
 from poprec.data.ratings import Ratings
-from poprec.errors import MissingDataError
+from poprec.errors import MissingDataError, SettingsError
 from poprec.files import atomic, checksum
 from poprec.models.svdpp import SVDpp
 from poprec.pipeline import batch, sources
-from poprec.pipeline.exports import export
+from poprec.pipeline.exports import export, refresh
 from poprec.pipeline.run import NEEDS, Exhibit, Record, Run
 from poprec.pipeline.settings import Dataset, resolve
 from poprec.report import text
 from poprec.report.comparison import Comparison
+from poprec.report.figures import FIGURES
 
 
 class Stage(Run):
@@ -58,11 +59,11 @@ class Stage(Run):
 
     def save_model(self, label: str, model: SVDpp) -> None:
         name = self.file_name(f"svdpp-seed{model.seed}", label)
-        model.save(self.folder / "stages" / name)
+        model.save(self._target(name))
         self._wrote(name)
 
     def save_table(self, name: str, table: pd.DataFrame) -> None:
-        with atomic(self.folder / "stages" / f"{name}.parquet") as scratch:
+        with atomic(self._target(f"{name}.parquet")) as scratch:
             table.to_parquet(scratch, index=False)
         self._wrote(f"{name}.parquet")
 
@@ -99,6 +100,8 @@ class Stage(Run):
 
     def figure(self, name: str, table: pd.DataFrame, caption: str) -> Any:
         """Export the figure of that name, with its table and LaTeX snippet, and show it."""
+        if name not in FIGURES:
+            raise SettingsError(f"There is no figure {name!r}; choose from {', '.join(FIGURES)}.")
         return self._exhibit(Exhibit(kind="figure", name=name, caption=caption), table)
 
     def show(self, name: str, table: pd.DataFrame | Comparison, caption: str = "") -> Any:
@@ -117,8 +120,9 @@ class Stage(Run):
     def finish(self, findings: Iterable[str]) -> Markdown:
         """Mark the notebook as finished, and show its findings, which also head the report."""
         self._record.findings, self._record.finished = list(findings), True
-        self.keep(self.name, self._record)
-        self.drop_stale()
+        self._keep()
+        if not os.environ.get(batch.IN_BATCH):
+            refresh(self)
         return Markdown("\n".join(f"- {text.markdown(line)}" for line in self._record.findings))
 
     def _exhibit(self, exhibit: Exhibit, table: pd.DataFrame) -> Any:
@@ -128,12 +132,30 @@ class Stage(Run):
         return export(self, exhibit)
 
     def _save(self, name: str, label: str, content: Any) -> None:
-        write_archive(self.folder / "stages" / self.file_name(name, label), content)
+        write_archive(self._target(self.file_name(name, label)), content)
         self._wrote(self.file_name(name, label))
 
     def _wrote(self, name: str) -> None:
         self._record.outputs[name] = checksum(self.folder / "stages" / name)
+        self._keep()
+
+    def _keep(self) -> None:
+        self._check_claim()
         self.keep(self.name, self._record)
+        if self._record.finished:
+            self.drop_stale()
+
+    def _target(self, name: str) -> Path:
+        self._check_claim()
+        return self.folder / "stages" / name
+
+    def _check_claim(self) -> None:
+        """A notebook open in JupyterLab holds no lock, so another may have taken its folder."""
+        if Run(self.folder).basis(self.name) != self._record.basis:
+            raise SettingsError(
+                f"The settings, data or code of {self.folder} have changed since this notebook "
+                "started. Run it again from the top."
+            )
 
     def __repr__(self) -> str:
         return f"<{self.name}, writing to {self.folder}>"

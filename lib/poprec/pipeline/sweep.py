@@ -13,12 +13,12 @@ import pydantic
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 from tqdm.auto import tqdm
 
-from poprec.errors import DivergenceError, SettingsError, TooLargeError
+from poprec.errors import DataError, DivergenceError, SettingsError, TooLargeError
 from poprec.evaluation.bias import popularity_bias
 from poprec.evaluation.methods import METHODS, Method
 from poprec.evaluation.metrics import Relevant, evaluate
 from poprec.evaluation.tuning import combinations, tune
-from poprec.files import atomic, checksum, write_text
+from poprec.files import atomic, checksum, digest, write_text
 from poprec.models.base import Recommender
 from poprec.pipeline import sources
 from poprec.pipeline.run import code_digest, versions
@@ -26,7 +26,6 @@ from poprec.pipeline.settings import (
     Cut,
     Source,
     Strict,
-    digest,
     explain,
     home,
     none_for_all,
@@ -81,9 +80,11 @@ def sweep(file: str | Path, out: str | Path | None = None, scheduler: str | None
     if len(set(names)) < len(names):
         raise SettingsError(f"The datasets are called {names}; give each a name of its own.")
     variants = [variant for entry in plan.methods for variant in _variants(entry)]
-    folder = Path(out or home() / "data" / "runs" / f"sweep-{key(Path(file).stem)}")
+    folder = Path(out or home() / "data" / "runs" / f"sweep-{key(Path(file).stem)}").expanduser()
     data_dir = plan.data_dir or str(home() / "data/raw")
 
+    codes = {entry.method: _code(entry.method) for entry in plan.methods}
+    helpers, packages = {method: _helpers(method) for method in codes}, versions()
     data, jobs = {}, {}
     for source in plan.datasets:
         read = data[source.title] = sources.read(source, data_dir).sample_users(source.users, 0)
@@ -99,9 +100,10 @@ def sweep(file: str | Path, out: str | Path | None = None, scheduler: str | None
                 seed,
                 plan.at,
                 plan.relevant,
-                _code(method),
+                codes[method],
             )
-            jobs[folder / "jobs" / f"{digest(job, content, versions())[:24]}.parquet"] = job
+            name = digest(job, content, packages, helpers[method])[:24]
+            jobs[folder / "jobs" / f"{name}.parquet"] = job
 
     todo = {path: job for path, job in jobs.items() if not path.exists()}
     print(f"{len(jobs) - len(todo)} of {len(jobs)} jobs are done already", flush=True)
@@ -113,7 +115,7 @@ def sweep(file: str | Path, out: str | Path | None = None, scheduler: str | None
     for path, result in tqdm(results, "Jobs", len(todo), disable=None):
         if "note" in result:  # not stored, since another machine may have the memory
             failed[path] = result
-            print(f"{jobs[path].method} {jobs[path].settings}: {result['note'].item()}")
+            print(*result.iloc[0], sep="; ")
             continue
         with atomic(path) as scratch:
             result.to_parquet(scratch)
@@ -123,10 +125,9 @@ def sweep(file: str | Path, out: str | Path | None = None, scheduler: str | None
 
 
 def run_job(job: Job, data: sources.Data) -> pd.DataFrame:
-    """One row for each list length; or one with a note, if the job diverged or is too large."""
+    """One row for each list length; or one with a note, if the job cannot be done."""
     if job.code != _code(job.method):
         raise SettingsError("A worker has other code than the client; install the same poprec.")
-    train, test = data.split(job.cut, job.seed)
     method = _method(job.method)
     model = method.build(job.seed, **job.settings)
     grid = {name: values for name, values in method.grid.items() if name not in job.settings}
@@ -138,9 +139,10 @@ def run_job(job: Job, data: sources.Data) -> pd.DataFrame:
         "seed": job.seed,
     }
     try:
+        train, test = data.split(job.cut, job.seed)
         tuning = tune(model, train, grid if job.tune else {}, relevant=job.relevant, seed=job.seed)
         lists = tuning.model.recommend(max(job.at), test.of_users(train.users.ids).users.ids)
-    except (DivergenceError, TooLargeError) as error:
+    except (DataError, DivergenceError, TooLargeError) as error:
         return pd.DataFrame([labels | {"note": str(error)}])
     labels["tuned"] = json.dumps(tuning.best) if job.tune else ""
     scores = evaluate(lists, test, job.at, job.relevant).to_dict("records")
@@ -154,6 +156,10 @@ def _variants(entry: Entry) -> Iterator[tuple[str, dict[str, Any], bool]]:
     }
     if not all(grid.values()):
         raise SettingsError(f"{entry.method} has a setting with no values.")
+    if "seed" in grid:
+        raise SettingsError(f"{entry.method}: give seeds for the whole sweep, as `seeds`.")
+    if entry.tune and entry.method not in METHODS:
+        raise SettingsError(f"{entry.method} has no grid to tune; list values for its settings.")
     for settings in combinations(grid):
         try:
             _method(entry.method).build(**settings)
@@ -180,7 +186,16 @@ def _method(name: str) -> Method:
 
 
 def _code(method: str) -> str:
-    return digest(code_digest(), checksum(inspect.getfile(type(_method(method).model))))
+    return digest(code_digest(), checksum(_file(method)))
+
+
+def _helpers(method: str) -> list[str]:
+    """Checksums of the modules beside a method's own, which it may import."""
+    return [checksum(path) for path in sorted(_file(method).parent.glob("*.py"))]
+
+
+def _file(method: str) -> Path:
+    return Path(inspect.getfile(type(_method(method).model)))
 
 
 def _on_cluster(
