@@ -15,7 +15,7 @@ from scipy import sparse
 
 import poprec
 import synthetic
-from measuring import DOCS, THREADS, agree, duration, in_turn, machine, once, publish
+from measuring import DOCS, THREADS, Timed, agree, duration, in_turn, machine, once, publish
 from poprec.report.panels import plain_log
 from poprec.report.style import COLOURS, Style, canvas
 from poprec.resources import blocks, parallel_map
@@ -53,14 +53,17 @@ def predicted(model: surprise.AlgoBase, pairs: pd.DataFrame) -> np.ndarray:
 def svdpp(train: poprec.Ratings, test: poprec.Ratings) -> Iterator[Race]:
     trainset, settings = for_surprise(train), {"n_factors": 18, "n_epochs": 15, "random_state": 0}
     poprec.SVDpp().fit(train)
-    ours, plain = in_turn(
+    quick = (
         lambda: poprec.SVDpp().fit(fresh(train)),
         lambda: surprise.SVD(**settings).fit(trainset),
-        repeats=15,
     )
-    peer = once(
-        lambda: surprise.SVDpp(**settings, cache_ratings=True).fit(trainset)
-    )  # its faster mode
+    # Surprise's SVDpp takes half a minute, so the quick fits are timed both before and after it.
+    before = in_turn(*quick, repeats=15)
+    peer = once(lambda: surprise.SVDpp(**settings, cache_ratings=True).fit(trainset))
+    after = in_turn(*quick, repeats=15)
+    ours, plain = (
+        Timed((a.seconds + b.seconds) / 2, b.result) for a, b in zip(before, after, strict=True)
+    )
     rmse = poprec.rating_errors(ours.result, test)["rmse"]
     for name, other, target in (("SVDpp", peer, 700), ("SVD", plain, 1)):
         theirs = np.sqrt(np.mean((predicted(other.result, test.to_frame()) - test.values) ** 2))
@@ -227,7 +230,7 @@ def races() -> Iterator[Race]:
     yield from item_knn(train, test)
     yield from seeds("ml-small", train, 15)
     large = poprec.Ratings(synthetic.like_ml10m(), name="synthetic")
-    yield from seeds("20,000 users", large.sample_users(20_000), 3)
+    yield from seeds("20,000 users", large.sample_users(20_000), 7)
     yield from long_histories(large)
     yield from top_20(large.sample_users(20_000))
     yield from neighbours(large)
