@@ -92,3 +92,9 @@ def test_inspect(tmp_path, capsys):
         "rows skipped (empty rating) 1",
         "007 a 2.5",
     } <= set(lines)
+
+
+def test_an_empty_file_does_not_pass_for_the_defaults(tmp_path):
+    (tmp_path / "a.toml").touch()
+    with pytest.raises(SettingsError, match="must hold names with values"):
+        resolve(tmp_path / "a.toml")

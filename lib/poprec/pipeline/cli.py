@@ -1,6 +1,7 @@
 """The `poprec` command."""
 
 import argparse
+import io
 import json
 import os
 import shutil
@@ -24,6 +25,8 @@ from poprec.report.style import STYLES
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for IDs that the console lacks
     try:
         options.command(options)
     except (PoprecError, OSError) as error:

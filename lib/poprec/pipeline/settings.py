@@ -219,10 +219,10 @@ def read_file(path: str | Path) -> dict[str, Any]:
         path.suffix.lower(), yaml.safe_load
     )
     try:
-        values = parse(path.read_text(encoding="utf-8-sig")) or {}
+        values = parse(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, yaml.YAMLError) as error:
         raise SettingsError(f"{path} cannot be read: {error}") from None
-    if not isinstance(values, dict):
+    if not (values and isinstance(values, dict)):
         raise SettingsError(f"{path} must hold names with values, as TOML (.toml), YAML or JSON.")
     return _anchored(values, path.parent)
 
