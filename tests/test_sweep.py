@@ -146,12 +146,13 @@ def test_a_dask_cluster_gives_the_local_table_though_a_worker_is_killed(
         address = json.loads(contact.read_text())["address"]
         worker = ("worker", address, "--nthreads", "1", "--no-nanny")
         doomed = dask("doomed", *worker, STALL=str(marker))
-        dask("survivor", *worker)
-        with Client(address, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=90)
 
         def kill():
+            # The second worker joins only now, or it might take every job that stalls.
             wait_for(marker.exists)
+            dask("survivor", *worker)
+            with Client(address, set_as_default=False) as client:
+                client.wait_for_workers(2, timeout=90)
             doomed.kill()
 
         threading.Thread(target=kill, daemon=True).start()
