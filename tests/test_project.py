@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 import poprec
-from poprec.runs.settings import Dataset, Settings, read_file, resolve, validate
+from poprec.runs.dataset_settings import Dataset
+from poprec.runs.settings import Settings, read_file, resolve, validate
 from poprec.runs.sweeps.plan import Plan
 
 ROOT = Path(__file__).parents[1]

@@ -16,19 +16,19 @@ from poprec.evaluation.tuning import Goal, Tuned, tune
 from poprec.models.base import Recommender, Users, load_model
 from poprec.models.baselines import MovieAvg, PureSVD, RandomList, TopDPI, TopLiked, TopPop
 from poprec.models.dpi import dpi
-from poprec.models.ease import EASE
-from poprec.models.factorisation import BPR, IALS
-from poprec.models.long_tail import CalibratedPopularity, XQuAD
-from poprec.models.mahout import MahoutSVDpp
+from poprec.models.factors.factorisation import BPR, IALS
+from poprec.models.factors.mahout import MahoutSVDpp
+from poprec.models.factors.svdpp import SVDpp
 from poprec.models.neighbours import ItemKNN, RP3beta, UserKNN
-from poprec.models.ordering import Profile, ranked_by, scaled, vectorised
-from poprec.models.pbsvdpp import BalancedReranker, PBSVDpp
-from poprec.models.personal import PersonalPopularity
+from poprec.models.neighbours.ease import EASE
 from poprec.models.refinement import Dialogue, fill_cells
-from poprec.models.reranker import Reranker
-from poprec.models.rescaled import Discounted, Trending
+from poprec.models.rerankers.long_tail import CalibratedPopularity, XQuAD
+from poprec.models.rerankers.ordering import Profile, ranked_by, scaled, vectorised
+from poprec.models.rerankers.pbsvdpp import BalancedReranker, PBSVDpp
+from poprec.models.rerankers.personal import PersonalPopularity
+from poprec.models.rerankers.reranker import Reranker
+from poprec.models.rerankers.rescaled import Discounted, Trending
 from poprec.models.scores import Scores
-from poprec.models.svdpp import SVDpp
 from poprec.report.comparison import compare
 from poprec.report.study import Study
 from poprec.resources import threads

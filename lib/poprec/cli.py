@@ -16,9 +16,10 @@ from poprec.errors import PoprecError, SettingsError
 from poprec.files import drafting, files_in, move_in, replaced_by, set_aside
 from poprec.report.style import STYLES
 from poprec.runs import batch, notebooks, sources
+from poprec.runs.dataset_settings import Dataset
 from poprec.runs.notebooks import BY_NUMBER, SUITE, notebook_path
 from poprec.runs.run import Run
-from poprec.runs.settings import PRESETS, Baseline, Dataset, Settings, resolve
+from poprec.runs.settings import PRESETS, Baseline, Settings, resolve
 from poprec.runs.sweeps.running import sweep
 
 

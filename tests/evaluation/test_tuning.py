@@ -18,7 +18,7 @@ from poprec.errors import (
 from poprec.evaluation.methods import FOR_SWEEPS, METHODS, tune_all
 from poprec.evaluation.methods import tuned as with_base
 from poprec.evaluation.tuning import Goal, Tuner, combinations, tune, validation_split
-from poprec.models import ease
+from poprec.models.neighbours import ease
 
 WEIGHTS = {"weight": [-4, -1, -0.25, 0, 1]}
 

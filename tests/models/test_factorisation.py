@@ -10,7 +10,7 @@ from poprec.errors import DivergenceError
 from poprec.evaluation.fitting import Fitter
 from poprec.kernels import bpr
 from poprec.kernels.lanes import padded
-from poprec.models import factorisation
+from poprec.models.factors import factorisation
 
 FACTORS = [5, 64]  # in vectors of 8 with padding, and in vectors of 16
 

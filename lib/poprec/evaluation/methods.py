@@ -11,15 +11,15 @@ from poprec.evaluation.fitting import LEFT_OUT, Fitter, or_error
 from poprec.evaluation.tuning import Objective, Tuned, Tuner, Tuning, summarise
 from poprec.models.base import Recommender
 from poprec.models.baselines import MovieAvg, PureSVD, RandomList, TopDPI, TopLiked, TopPop
-from poprec.models.ease import EASE
-from poprec.models.factorisation import BPR, IALS
-from poprec.models.long_tail import CalibratedPopularity, XQuAD
-from poprec.models.mahout import MahoutSVDpp
+from poprec.models.factors.factorisation import BPR, IALS
+from poprec.models.factors.mahout import MahoutSVDpp
+from poprec.models.factors.svdpp import SVDpp
 from poprec.models.neighbours import ItemKNN, RP3beta, UserKNN
-from poprec.models.pbsvdpp import BalancedReranker, PBSVDpp
-from poprec.models.personal import PersonalPopularity
-from poprec.models.rescaled import Discounted, Trending
-from poprec.models.svdpp import SVDpp
+from poprec.models.neighbours.ease import EASE
+from poprec.models.rerankers.long_tail import CalibratedPopularity, XQuAD
+from poprec.models.rerankers.pbsvdpp import BalancedReranker, PBSVDpp
+from poprec.models.rerankers.personal import PersonalPopularity
+from poprec.models.rerankers.rescaled import Discounted, Trending
 from poprec.resources import progress
 
 METHODS: dict[str, Recommender] = {

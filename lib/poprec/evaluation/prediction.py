@@ -7,7 +7,7 @@ from poprec.data.ratings import Ratings, checked_ratings
 from poprec.data.splits import check_disjoint
 from poprec.errors import DataError, NeedsRatingsError, SettingsError
 from poprec.models.base import Predictor
-from poprec.models.svdpp import SVDpp
+from poprec.models.factors.svdpp import SVDpp
 
 
 def pair_errors(model: Predictor, test: Ratings) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from poprec.data.ratings import Ratings
 from poprec.errors import SettingsError
 from poprec.explore.state import Value
 from poprec.models.base import Recommender
-from poprec.models.pbsvdpp import BalancedReranker
+from poprec.models.rerankers.pbsvdpp import BalancedReranker
 from poprec.models.wrapper import Wrapper
 
 _WORDS_FOR_NONE = {"pool": "all", "by": "everyone"}

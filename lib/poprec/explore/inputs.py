@@ -7,12 +7,13 @@ from poprec.data.ratings import Ratings
 from poprec.errors import DataError, SettingsError
 from poprec.evaluation.methods import METHODS
 from poprec.models.base import Recommender
+from poprec.models.factors.svdpp import SVDpp
 from poprec.models.neighbours import ItemKNN
-from poprec.models.pbsvdpp import PBSVDpp
-from poprec.models.svdpp import SVDpp
+from poprec.models.rerankers.pbsvdpp import PBSVDpp
 from poprec.models.wrapper import Wrapper
 from poprec.runs import sources
-from poprec.runs.settings import PRESETS, Baseline, Cut, Dataset, Settings, resolve
+from poprec.runs.dataset_settings import Cut, Dataset
+from poprec.runs.settings import PRESETS, Baseline, Settings, resolve
 
 _BASELINES: dict[Baseline, str] = {"koren": "SVD++", "mahout": "Mahout SVD++"}
 _RERANKERS = ("PBSVD++", "Balanced", "xQuAD", "Calibrated", "Discounted", "Trending")

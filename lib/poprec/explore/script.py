@@ -11,7 +11,7 @@ from poprec.explore.state import answers_in, ratings_in
 from poprec.explore.view import CURRENT, ITEM_CF, View
 from poprec.explore.visitor import LENGTH, answered
 from poprec.models.base import Recommender
-from poprec.runs.settings import READING_SETTINGS
+from poprec.runs.dataset_settings import READING_SETTINGS
 
 
 def script(view: View) -> str:

@@ -13,7 +13,8 @@ from pydantic import BeforeValidator, ConfigDict
 from poprec.errors import DataError, SettingsError
 from poprec.evaluation.held_out import Relevant
 from poprec.files import write_text
-from poprec.runs.settings import Strict, validate
+from poprec.runs.dataset_settings import Strict
+from poprec.runs.settings import validate
 
 FORMAT = 2
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from poprec.data.ratings import Ratings
 from poprec.models.base import Recommender, checked
-from poprec.models.svdpp import SVDpp
+from poprec.models.factors.svdpp import SVDpp
 
 
 @checked

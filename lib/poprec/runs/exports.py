@@ -11,10 +11,10 @@ from poprec.report import figures, page
 from poprec.report.comparison import Comparison
 from poprec.report.tables import Table, to_csv
 from poprec.runs import store
+from poprec.runs.dataset_settings import FILE_SETTINGS
 from poprec.runs.notebooks import SUITE
 from poprec.runs.provenance import drawing_digest
 from poprec.runs.run import Exhibit, Record, Run
-from poprec.runs.settings import FILE_SETTINGS
 
 
 def export(

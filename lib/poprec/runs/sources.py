@@ -23,7 +23,8 @@ from poprec.errors import DataError, MissingDataError
 from poprec.evaluation import held_out
 from poprec.files import checksum, digest
 from poprec.report.tables import Table
-from poprec.runs.settings import FILE_SETTINGS, READING_SETTINGS, Cut, Settings, Source
+from poprec.runs.dataset_settings import FILE_SETTINGS, READING_SETTINGS, Cut, Source
+from poprec.runs.settings import Settings
 
 Splits = dict[str, tuple[Ratings, Ratings]]
 """Training and test sets by the name of their data."""

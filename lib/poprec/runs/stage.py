@@ -13,8 +13,8 @@ import pandas as pd
 from poprec.data.archive import write_archive
 from poprec.errors import NeedsRatingsError, SettingsError
 from poprec.files import atomic, checksum, files_in
+from poprec.models.factors.svdpp import SVDpp
 from poprec.models.storage import save_model
-from poprec.models.svdpp import SVDpp
 from poprec.report.comparison import Comparison
 from poprec.report.style import canvas
 from poprec.report.tables import tidy

@@ -14,9 +14,9 @@ from poprec.evaluation.trials import Method
 from poprec.evaluation.tuning import Tuned
 from poprec.models.base import Users
 from poprec.models.baselines import TopPop
-from poprec.models.ease import EASE
-from poprec.models.factorisation import BPR, IALS
+from poprec.models.factors.factorisation import BPR, IALS
 from poprec.models.neighbours import ItemKNN, RP3beta, UserKNN
+from poprec.models.neighbours.ease import EASE
 
 METRICS = ["ndcg", "items_listed", "pop_reo", "aplt"]
 

@@ -13,8 +13,8 @@ from poprec.data.ratings import Ratings
 from poprec.models.base import Predictor, Users, checked
 from poprec.models.neighbours.equation5 import Equation5
 from poprec.models.neighbours.fallback import FallsBack
+from poprec.models.neighbours.similarity import Matrix, Popularity, Similarity, SimilarityName
 from poprec.models.neighbours.votes import dense_product, is_sparse_quicker, sparse_product, without
-from poprec.models.similarity import Matrix, Popularity, Similarity, SimilarityName
 
 NEUTRAL_MARGIN = 0.25
 """A vote is for an item if its rating is above the positive threshold less this many stars."""

@@ -6,7 +6,7 @@ from scipy import sparse
 from poprec.data.ratings import with_values
 from poprec.kernels.similarity import Evidence, mean_deviations, overlapping_deviations
 from poprec.models.neighbours.cells import Cells
-from poprec.models.similarity import HELD_CELLS, Similarity, deviations, parts
+from poprec.models.neighbours.similarity import HELD_CELLS, Similarity, deviations, parts
 from poprec.resources import blocks, parallel_map
 
 

@@ -16,7 +16,7 @@ from poprec.models.neighbours.base import Neighbourhood
 from poprec.models.neighbours.cells import Cells, Filled, filled_cells
 from poprec.models.neighbours.equation5 import Equation5
 from poprec.models.neighbours.nearest import all_nearest, first_of, warn_of_crawler
-from poprec.models.similarity import Similarity
+from poprec.models.neighbours.similarity import Similarity
 
 
 @checked

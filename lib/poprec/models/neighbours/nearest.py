@@ -9,7 +9,7 @@ from scipy import sparse
 from poprec.data.ratings import Ratings
 from poprec.kernels.selection import top_n
 from poprec.kernels.similarity import merge_strip, nearest_overlapping
-from poprec.models.similarity import HELD_CELLS, Space, Vectors
+from poprec.models.neighbours.similarity import HELD_CELLS, Space, Vectors
 from poprec.resources import blocks, parallel_map, require_memory
 
 _SLOW_PAIRS = 1e9

@@ -12,8 +12,8 @@ from poprec.kernels.selection import keep_highest
 from poprec.models.base import Users, checked
 from poprec.models.neighbours.fallback import FallsBack
 from poprec.models.neighbours.nearest import all_nearest, first_of, warn_of_crawler
+from poprec.models.neighbours.similarity import Space
 from poprec.models.neighbours.votes import dense_product, is_sparse_quicker, sparse_product
-from poprec.models.similarity import Space
 
 Power = Annotated[float, Field(ge=0, le=2)]
 

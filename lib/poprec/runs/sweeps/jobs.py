@@ -12,7 +12,7 @@ from poprec.errors import DataError
 from poprec.evaluation.held_out import HeldOut, Relevant
 from poprec.evaluation.results import Listing
 from poprec.evaluation.trials import make_lists
-from poprec.runs.settings import Cut
+from poprec.runs.dataset_settings import Cut
 from poprec.runs.sources import Data
 from poprec.runs.sweeps.variants import Variant
 

@@ -13,7 +13,7 @@ from poprec.errors import DataError
 from poprec.evaluation.measures import named
 from poprec.evaluation.results import Listing, Results, Trial
 from poprec.evaluation.trials import run_trials
-from poprec.runs.settings import Cut
+from poprec.runs.dataset_settings import Cut
 from poprec.runs.sources import Data
 from poprec.runs.sweeps.jobs import Job, Outcome, unpacked
 from poprec.runs.sweeps.plan import Plan

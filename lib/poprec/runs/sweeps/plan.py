@@ -14,7 +14,8 @@ from poprec.errors import DataError, SettingsError
 from poprec.evaluation.held_out import Relevant
 from poprec.evaluation.measures import MEASURES, named
 from poprec.report.style import StyleName
-from poprec.runs.settings import Cut, Source, Strict, home, validate
+from poprec.runs.dataset_settings import Cut, Source, Strict
+from poprec.runs.settings import home, validate
 from poprec.runs.sources import Data, read
 
 MOST_JOBS = 100_000

@@ -16,8 +16,9 @@ from poprec.files import digest, write_text
 from poprec.report.tables import to_csv
 from poprec.report.text import key
 from poprec.resources import progress
+from poprec.runs.dataset_settings import Cut
 from poprec.runs.provenance import code_digest, versions
-from poprec.runs.settings import Cut, home, read_file, validate
+from poprec.runs.settings import home, read_file, validate
 from poprec.runs.sources import Data
 from poprec.runs.store import check_not_a_run, locked_draft, publish_sweep
 from poprec.runs.sweeps.cluster import on_cluster

@@ -20,7 +20,8 @@ from poprec.evaluation.tuning import Goal, Grid, Objective, Tuned, combinations,
 from poprec.models.base import Recommender
 from poprec.models.scores import Scores
 from poprec.models.wrapper import Wrapper
-from poprec.runs.settings import explain, none_for_all
+from poprec.runs.dataset_settings import none_for_all
+from poprec.runs.settings import explain
 from poprec.runs.sweeps.plan import check_size, imported
 from poprec.runs.sweeps.reuse import class_identity, identity
 

@@ -15,7 +15,7 @@ from poprec.kernels.ials import solving_kernel
 from poprec.kernels.lanes import padded
 from poprec.kernels.svdpp import shuffle_within_rows
 from poprec.models.base import Recommender, Users, checked
-from poprec.models.svdpp import Factors
+from poprec.models.factors.svdpp import Factors
 from poprec.resources import parallel_map, progress, require_memory, serial_blas
 
 Weight = Annotated[float, Field(ge=1e-6, le=1e6)]

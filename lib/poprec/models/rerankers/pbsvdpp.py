@@ -13,8 +13,16 @@ from poprec.models.base import Recommender, Users, checked
 from poprec.models.decay import HALF_LIVES, HalfLife, checked_times
 from poprec.models.dpi import DAMPING, Index
 from poprec.models.lists import Lists, in_blocks
-from poprec.models.ordering import Profile, Ranking, along, ranked_by, scaled, shares, vectorised
-from poprec.models.reranker import Reranker
+from poprec.models.rerankers.ordering import (
+    Profile,
+    Ranking,
+    along,
+    ranked_by,
+    scaled,
+    shares,
+    vectorised,
+)
+from poprec.models.rerankers.reranker import Reranker
 
 Window = Annotated[float, Field(ge=1e-6)]
 Damping = Annotated[FiniteFloat, Field(ge=0)]

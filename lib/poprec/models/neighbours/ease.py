@@ -15,7 +15,7 @@ from poprec.errors import DivergenceError, SettingsError
 from poprec.kernels.dense import invert, sparse_times_dense
 from poprec.kernels.similarity import products
 from poprec.models.base import Recommender, Users, checked
-from poprec.models.similarity import parts
+from poprec.models.neighbours.similarity import parts
 from poprec.resources import blocks, parallel_map, require_memory, serial_blas
 
 _SINGLE_PRECISION_LIMIT = 1e4

@@ -10,7 +10,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from scipy import sparse
 
 from poprec.models.base import checked
-from poprec.models.svdpp import SVDpp
+from poprec.models.factors.svdpp import SVDpp
 from poprec.resources import blocks
 
 _BIAS_RATE, _BIAS_REGULARISATION = 0.7, 0.33  # as multiples of the factors'

@@ -11,8 +11,8 @@ from poprec.data.ratings import Ratings
 from poprec.kernels.rescaling import FLOOR, rescale, rescale_sparse
 from poprec.models.base import Recommender, Users, checked
 from poprec.models.decay import HALF_LIVES, HalfLife, checked_times, decayed_counts
-from poprec.models.ease import EASE
 from poprec.models.lists import Lists
+from poprec.models.neighbours.ease import EASE
 from poprec.models.neighbours.fallback import FallsBack
 from poprec.models.wrapper import Wrapper
 

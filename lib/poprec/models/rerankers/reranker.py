@@ -8,7 +8,7 @@ from pydantic import PositiveInt
 
 from poprec.models.base import Users, checked
 from poprec.models.lists import Lists, joined
-from poprec.models.ordering import Profile, Ranking, along, checked_order
+from poprec.models.rerankers.ordering import Profile, Ranking, along, checked_order
 from poprec.models.wrapper import Wrapper
 from poprec.resources import blocks, parallel_map, progress
 

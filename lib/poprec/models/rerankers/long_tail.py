@@ -8,9 +8,9 @@ from pydantic import Field
 
 from poprec.data.ratings import Ratings
 from poprec.models.base import checked
-from poprec.models.ordering import Profile, along, scaled, vectorised
 from poprec.models.popularity import band_profile, bands, in_head, jensen_shannon
-from poprec.models.reranker import Reranker
+from poprec.models.rerankers.ordering import Profile, along, scaled, vectorised
+from poprec.models.rerankers.reranker import Reranker
 
 Weight = Annotated[float, Field(ge=0, le=1)]
 

@@ -9,9 +9,9 @@ from scipy.special import ndtr
 from poprec.data.ratings import Ratings
 from poprec.data.splits import split
 from poprec.models.base import Recommender, Users, checked
-from poprec.models.ease import EASE
-from poprec.models.rescaled import discounts
-from poprec.models.svdpp import SVDpp
+from poprec.models.factors.svdpp import SVDpp
+from poprec.models.neighbours.ease import EASE
+from poprec.models.rerankers.rescaled import discounts
 
 
 @checked

@@ -1,0 +1,1 @@
+"""Models that give each user and item a vector: SVD++, iALS, BPR and LightGCN."""
