@@ -3,9 +3,10 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pydantic
 import pytest
 
-from poprec.arguments import Count, Seed, Share, checked_arguments
+from poprec.arguments import Count, Seed, Share, checked_arguments, explain
 from poprec.errors import SettingsError
 
 
@@ -33,3 +34,16 @@ def test_an_argument_outside_its_annotation_is_refused_by_name(name, value):
 
 def test_numpy_numbers_pass_and_other_types_are_left_to_the_function():
     assert study("any", at=[np.int64(5)], seed=np.int32(3), x=1) == ("any", [5], 3, {"x": 1})
+
+
+def test_each_fault_in_a_table_of_settings_gets_a_sentence():
+    class Table(pydantic.BaseModel, extra="forbid"):
+        name: str
+        pool: Count = 1
+
+    with pytest.raises(pydantic.ValidationError) as caught:
+        Table(pool=0, pol=1)
+    assert explain(caught.value) == (
+        "name: Field required. pool cannot be 0. Input should be greater than or equal to 1. "
+        "pol: there is no such setting."
+    )

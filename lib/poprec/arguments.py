@@ -45,8 +45,28 @@ def checked_arguments(function: Callable[Arguments, Result]) -> Callable[Argumen
 
 
 def refusal(name: str, value: Any, error: pydantic.ValidationError) -> SettingsError:
+    """For one value that pydantic refused."""
+    return SettingsError(_cannot_be(name, value, error.errors()[0]["msg"]))
+
+
+def explain(error: pydantic.ValidationError) -> str:
+    """A sentence for each fault that pydantic found in a table of settings."""
+    sentences = []
+    for fault in error.errors():
+        name = ".".join(map(str, fault["loc"])) or "settings"
+        reason = fault["msg"].removeprefix("Value error, ").removesuffix(".")
+        if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+            sentences.append(f"{name}: there is no such setting.")
+        elif fault["type"] == "value_error" or isinstance(fault["input"], dict):
+            sentences.append(f"{name}: {reason}.")
+        else:
+            sentences.append(_cannot_be(name, fault["input"], reason))
+    return " ".join(sentences)
+
+
+def _cannot_be(name: str, value: Any, reason: str) -> str:
     shown = f"a {type(value).__name__}" if "\n" in repr(value) else f"{value!r:.60}"
-    return SettingsError(f"{name} cannot be {shown}. {error.errors()[0]['msg']}.")
+    return f"{name} cannot be {shown}. {reason}."
 
 
 @cache
