@@ -67,6 +67,7 @@ COAT = {
 }
 CM100K = b"31\t74\t3\t0\r\n31\t68\t2\t0\r\n31\t88\t3\t1\r\n32\t74\t1\t1\r\n"
 PLAIN_FILES = {
+    "adressa": [b"2 0 6\n4 3\n", b"4 0\n"],
     "cm100k": [CM100K],
     "epinions": [b"5\t7\t1\t11\n5\t8\t1\t11\n6\t7\t1\t11\n5\t8\t1\t11\n"],
     "movietweetings": [
@@ -155,6 +156,12 @@ def test_coat(tmp_path):
     assert test.notes["ratings dropped (also in training)"] == 1
     assert test.user_attribute("age").to_dict() == {0: "over 60", 1: "20-30"}
     assert train.item_attribute("color").dropna().to_dict() == {0: "red", 1: "blue"}
+
+
+def test_adressa_knows_that_its_test_set_is_uniform(tmp_path):
+    train, test = load_split("adressa", data_dir=tmp_path)
+    assert (rows_of(train), rows_of(test)) == ([[2, 0, 1], [2, 6, 1], [4, 3, 1]], [[4, 0, 1]])
+    assert train.split_rule == {"how": "uniform", "count": 4}
 
 
 def test_cm100k_tests_on_unknown_tracks_and_is_liked_from_three(tmp_path):

@@ -226,3 +226,34 @@ def test_the_seed_decides_among_equal_times():
     assert pairs(tested[0]) == pairs(tested[1]) != pairs(tested[2])
     assert tested[0].items.ids.tolist() == [5, 6, 7, 8, 9]
     assert tested[0].item_counts.max() < 60
+
+
+def sparse_log(seed):
+    """Most users have one to three rows, so that many draws would leave a user with none."""
+    rng = np.random.default_rng(seed)
+    pairs = {"user": rng.integers(150, size=400), "item": rng.zipf(1.3, 400) % 40}
+    return poprec.Ratings(pd.DataFrame(pairs))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_uniform_tests_each_item_equally_often_and_every_user_still_trains(seed):
+    ratings = sparse_log(seed)
+    train, test = poprec.split(ratings, "uniform", seed=seed)
+    assert set(test.item_counts) == {4}
+    assert len(test.items) >= (ratings.item_counts > 6).sum()
+    assert (len(train.users), len(train.items)) == (len(ratings.users), len(ratings.items))
+    assert len(train) + len(test) == len(ratings)
+    assert train.split_rule == {"how": "uniform", "count": 4}
+
+
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [({"share": 0.2}, 3), ({"share": 0.26}, 4), ({"share": 0.2, "count": 2}, 2)],
+)
+def test_uniform_takes_the_count_nearest_to_a_share(options, count):
+    # 28 of the first item alone would be a fifth exactly.
+    pairs = [(user, item) for item, size in enumerate([50] + [10] * 9) for user in range(size)]
+    ratings = poprec.Ratings(pd.DataFrame(pairs, columns=["user", "item"]))
+    train, test = poprec.split(ratings, "uniform", **options)
+    assert test.item_counts.tolist() == [count] * 10
+    assert train.split_rule["count"] == count

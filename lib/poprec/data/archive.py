@@ -20,8 +20,11 @@ from poprec.data.scale import Scale
 from poprec.errors import DataError
 from poprec.files import atomic
 
-FORMAT = 3
-"""Format 1 has no attributes, and its scales are three numbers. Format 2 shares no arrays."""
+FORMAT = 4
+"""Format 1 has no attributes, and its scales are three numbers. Format 2 shares no arrays.
+Format 3 has only CSR arrays, and all its times are dates."""
+
+_SPARSE = {name: kind for name, kind in vars(sparse).items() if name[3:] in ("_array", "_matrix")}
 
 Packer = Callable[[Any], Any]
 Unpacker = Callable[[Any], Any]
@@ -54,8 +57,9 @@ def write_archive(
             arrays[name := f"array{len(arrays)}"] = value
             return {"array": name}
         if sparse.issparse(value):
-            csr = value.tocsr()
-            return {"sparse": pack([csr.data, csr.indices, csr.indptr]), "shape": pack(csr.shape)}
+            kept = value if value.format == "csc" else value.tocsr()
+            parts = pack([kept.data, kept.indices, kept.indptr])
+            return {"sparse": parts, "shape": pack(kept.shape), "class": type(value).__name__}
         if isinstance(value, pd.DataFrame):
             columns = [[name, column.tolist()] for name, column in value.items()]
             return {"frame": columns, "index": value.index.tolist(), "kind": value.index.name}
@@ -93,7 +97,9 @@ def read_archive(path: str | Path, build: Callable[[dict, Unpacker], Any] | None
             case {"array": name}:
                 return arrays[name]
             case {"sparse": parts, "shape": shape}:
-                return sparse.csr_array(tuple(unpack(parts)), shape=tuple(shape))
+                kind = entry.get("class", "csr_array")
+                stored_as = sparse.csc_array if kind.startswith("csc") else sparse.csr_array
+                return _SPARSE[kind](stored_as(tuple(unpack(parts)), shape=tuple(shape)))
             case {"frame": columns, "index": index, "kind": kind}:
                 return pd.DataFrame(dict(columns), pd.Index(index, name=kind))
             case {"scale": [low, high, positive]}:
@@ -120,10 +126,9 @@ def read_archive(path: str | Path, build: Callable[[dict, Unpacker], Any] | None
         folder = Path(path).absolute().parents[1] / "arrays"
         arrays = {name: _shared(folder / file, shape) for name, (file, shape) in header["shared"]}
         header["ratings"] = json.loads(arrays["ratings"].tobytes())
-    ratings = [
-        Ratings.from_parts(**{key: unpack(part) for key, part in parts.items()})
-        for parts in header["ratings"]
-    ]
+    ratings: list[Ratings] = []
+    for parts in header["ratings"]:  # each may refer to earlier ones
+        ratings.append(Ratings.from_parts(**{key: unpack(part) for key, part in parts.items()}))
     return unpack(header["content"])
 
 

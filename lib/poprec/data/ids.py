@@ -27,6 +27,8 @@ class Vocabulary:
         self.kind = kind
         self.ids = ids
         self._index = pd.Index(ids)
+        # pandas 2.2 builds its table at the first look-up, and crashes if two threads do that.
+        self._index.get_indexer(self._index[:1])
 
     @classmethod
     def encode(cls, kind: str, ids: Any) -> tuple[Self, np.ndarray]:

@@ -18,12 +18,12 @@ from poprec.data.readers.columns import Columns
 from poprec.data.readers.tables import frame_table
 from poprec.data.repeats import rows_where, without_repeats
 from poprec.data.scale import IMPLICIT, Scale
-from poprec.errors import DataError, NeedsRatingsError, SettingsError
+from poprec.errors import DataError, NeedsRatingsError, NeedsTimesError, SettingsError
 
 PARTS = (
     *("name", "scale", "users", "items", "user_rows", "item_rows", "values"),
     *("times", "time_problem", "titles", "user_info", "item_info", "notes"),
-    *("head", "split_rule", "log"),
+    *("head", "split_rule", "log", "time_unit", "validation"),
 )
 """What ratings consist of. All else is computed from these."""
 
@@ -56,7 +56,10 @@ class Ratings:
     values: np.ndarray
     """The ratings as given."""
     times: np.ndarray | None
-    """Seconds since 1970, or None. Finer times keep their order, to about a microsecond."""
+    """Seconds, unless they only give an order. Finer times keep their order."""
+    time_unit: str | None = "dates"
+    """What the times were: "dates", which count from 1970; numbers in a stated unit, such as
+    "days"; or None, for numbers that only give an order."""
     log: dict[str, Any] | None = None
     """If pairs were repeated, the parts from `users` to `times` for all the rows that were read."""
     time_problem: str | None
@@ -72,6 +75,8 @@ class Ratings:
     """The head is the most rated items: so large a share of the "items", or of the "ratings"."""
     split_rule: dict[str, Any] | None = None
     """For a training set, the arguments of `split` that cut it."""
+    validation: "Ratings | str | None" = None
+    """For a training set, what tuning validates on: a kind of split, or other ratings."""
     training_set: "Ratings | None" = None
     """For a test set, the ratings that it was held out from."""
 
@@ -188,6 +193,10 @@ class Ratings:
             kept.log = rows_where(self.log, logged) if logged.sum() > len(kept) else None
         return kept
 
+    def sorted_by_id(self) -> Self:
+        """The same ratings by user and then by item, as in the file of MovieLens 10M."""
+        return self._with(**rows_where(vars(self), np.lexsort((self.item_rows, self.user_rows))))
+
     def before(self, time: float) -> Self:
         """The ratings as they stood before a time in seconds, whatever was changed later."""
         rows = self.log or vars(self)
@@ -230,6 +239,23 @@ class Ratings:
     def _require_ratings(self, what: str) -> None:
         if self.implicit:
             raise NeedsRatingsError(f"{what} needs ratings, and {self.name} is implicit data.")
+
+    def times_for(self, purpose: str, *, in_seconds: bool = False) -> np.ndarray:
+        """The times, or an error that says why `purpose` cannot have them."""
+        if self.time_problem:
+            raise NeedsTimesError(f"{purpose} needs times. {self.time_problem}")
+        if self.times is None:
+            raise NeedsTimesError(
+                f"{purpose} needs times, and {self.name} has no times. If a column holds them, "
+                'name it, as in columns="timestamp=NAME".'
+            )
+        if in_seconds and self.time_unit is None:
+            raise NeedsTimesError(
+                f"{purpose} needs to know how far apart times are, and those of {self.name} are "
+                f"no dates, but numbers from {self.times.min():g} to {self.times.max():g}. Say "
+                'what they count, as in --time-unit days (time_unit="days" in Python).'
+            )
+        return self.times
 
     def of_users(self, users: Any) -> Self:
         """The ratings of those of `users` who have any."""
@@ -378,6 +404,9 @@ class Ratings:
                 digest.update(np.ascontiguousarray(column).data)
         if self.log is not None:
             digest.update(self._with(**self.log, log=None).checksum().encode())
+        if self.validation is not None:
+            given = self.validation
+            digest.update((given if isinstance(given, str) else given.checksum()).encode())
         return digest.hexdigest()
 
     def summary(self) -> dict[str, int | str]:

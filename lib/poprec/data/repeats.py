@@ -25,7 +25,7 @@ def without_repeats(rows: dict[str, Any]) -> dict[str, Any]:
 
 
 def rows_where(rows: dict[str, Any], keep: np.ndarray) -> dict[str, Any]:
-    """The rows that a mask keeps. IDs left with no row are dropped."""
+    """The rows that a mask or a list of places picks. IDs left with no row are dropped."""
     kept = {"values": rows["values"][keep]}
     kept["times"] = None if rows["times"] is None else rows["times"][keep]
     for kind in ("user", "item"):

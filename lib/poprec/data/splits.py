@@ -10,7 +10,7 @@ from poprec.arguments import Seed, checked_arguments
 from poprec.data.ratings import Ratings, checked_ratings, is_in
 from poprec.errors import DataError, SettingsError
 
-SplitName = Literal["ra", "rb", "random", "latest", "time", "kfold"]
+SplitName = Literal["ra", "rb", "random", "latest", "time", "kfold", "uniform"]
 Moment: TypeAlias = str | float | datetime.date | np.datetime64
 
 _OPTIONS = {
@@ -18,7 +18,10 @@ _OPTIONS = {
     "latest": {"count", "share"},
     "time": {"cut", "share"},
     "kfold": {"fold", "folds"},
+    "uniform": {"count", "share"},
 }
+UNIFORM_COUNT = 4
+"""As in the Adressa split of Wei et al."""
 
 
 @checked_arguments
@@ -40,10 +43,12 @@ def split(
       random or the newest; with both, whichever is fewer. The seed orders equal times;
     - "time": the pairs that first occur from `cut` on (a date, in UTC unless it has a zone, or
       seconds), or in the newest `share` of the ratings. Training is the data as it stood then;
-    - "kfold": part `fold` (from 0) of `folds` (default 5) even random parts of each user's.
+    - "kfold": part `fold` (from 0) of `folds` (default 5) even random parts of each user's;
+    - "uniform": `count` (default 4) random ratings of each item that has more, or the count that
+      comes nearest to a `share` of all ratings; with both, whichever is fewer.
 
     A user who would be left with no training rating stays wholly in training or, in the time
-    split, is left out. Either is counted in `train.notes`.
+    split, is left out. Either is counted in `train.notes`. The uniform split draws another rating.
     """
     checked_ratings(ratings)
     check_options(how, count=count, share=share, cut=cut, fold=fold, folds=folds)
@@ -51,9 +56,12 @@ def split(
     if how in ("ra", "rb"):
         held_out = _position_within_user(ratings) // 10 == (0 if how == "ra" else 1)
     elif how == "time":
-        times = _times(ratings)
+        times = ratings.times_for("This split")
         start = np.quantile(times, 1 - (share or 0.2)) if cut is None else _seconds(cut)
         held_out = times >= start
+    elif how == "uniform":
+        count = _count_per_item(ratings.item_counts, count, share)
+        held_out = _equal_draws(ratings, count, rng.permutation(len(ratings)))
     elif how == "kfold":
         # Users start at different folds, or fold 0 would get every remainder.
         first = rng.integers(folds or 5, size=len(ratings.users))[ratings.user_rows]
@@ -83,7 +91,9 @@ def split(
         train.notes["users kept wholly in training"] = int(emptied.sum())
     if not tested.any():
         reason = "every user must keep one for training. Hold out fewer ratings"
-        if how == "time":
+        if how == "uniform":
+            reason = f"no item has {count} to spare. Give a lower count"
+        elif how == "time":
             reason = (
                 "no user has different items on both sides of the cut. Move the cut (a date such "
                 'as "2015-06-30", or seconds)'
@@ -152,31 +162,52 @@ def _quota(sizes: np.ndarray, count: int | None, share: float | None) -> np.ndar
     return np.clip(np.floor(sizes * (share or 0.2) + 0.5), 1, count)
 
 
+def _count_per_item(sizes: np.ndarray, count: int | None, share: float | None) -> int:
+    if share is None:
+        return count or UNIFORM_COUNT
+    counts = np.arange(1, (count or sizes.max()) + 1)
+    drawn = counts * (len(sizes) - np.searchsorted(np.sort(sizes), counts, side="right"))
+    # Higher counts draw fewer ratings again, from the popular items alone.
+    enough = np.argmax(drawn >= min(share * sizes.sum(), drawn.max()))
+    return int(counts[np.abs(drawn[: enough + 1] - share * sizes.sum()).argmin()])
+
+
+def _equal_draws(ratings: Ratings, count: int, order: np.ndarray) -> np.ndarray:
+    """Each item's first `count` ratings in `order`, passing over any that a user must keep."""
+    users, items = ratings.user_rows, ratings.item_rows
+    free = (ratings.item_counts[items] > count) & (ratings.user_counts[users] > 1)
+    while True:
+        order = order[free[order]]
+        free_of_item = np.bincount(items[order], minlength=len(ratings.items))
+        drawn = order[(_turns(items[order]) < count) & (free_of_item[items[order]] >= count)]
+        emptied = np.bincount(users[drawn], minlength=len(ratings.users)) == ratings.user_counts
+        if not emptied.any():
+            return np.bincount(drawn, minlength=len(ratings)) > 0
+        needed = drawn[emptied[users[drawn]]]
+        free[needed[_turns(users[needed]) == 0]] = False
+
+
 def _position_within_user(ratings: Ratings, order: np.ndarray | None = None) -> np.ndarray:
     """For each rating, how many of its user's ratings come before it in `order` (or the file)."""
-    users = ratings.user_rows if order is None else ratings.user_rows[order]
-    # Sorting user and turn as one number is several times quicker than a stable sort by user.
-    turns = np.sort(users.astype(np.int64) << 32 | np.arange(len(users))) & 0xFFFFFFFF
-    starts = np.cumsum(ratings.user_counts) - ratings.user_counts
-    position = np.empty(len(users), dtype=np.int32)
-    within = np.arange(len(users)) - np.repeat(starts, ratings.user_counts)
-    position[turns if order is None else order[turns]] = within
+    if order is None:
+        return _turns(ratings.user_rows)
+    position = np.empty(len(order), dtype=np.int32)
+    position[order] = _turns(ratings.user_rows[order])
     return position
 
 
-def _times(ratings: Ratings) -> np.ndarray:
-    if ratings.time_problem:
-        raise DataError(ratings.time_problem)
-    if ratings.times is None:
-        raise DataError(
-            f"This split needs times, and {ratings.name} has none. If a column holds them, name "
-            'it, as in columns="timestamp=NAME".'
-        )
-    return ratings.times
+def _turns(rows: np.ndarray) -> np.ndarray:
+    """For each entry, how many equal ones come before it."""
+    # Sorting row and place as one number is several times quicker than a stable sort by row.
+    places = np.sort(rows.astype(np.int64) << 32 | np.arange(len(rows))) & 0xFFFFFFFF
+    sizes = np.bincount(rows)
+    turns = np.empty(len(rows), dtype=np.int32)
+    turns[places] = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return turns
 
 
 def _times_that_differ(ratings: Ratings) -> np.ndarray:
-    times = _times(ratings)
+    times = ratings.times_for("This split")
     any_own = np.empty(len(ratings.users))
     any_own[ratings.user_rows] = times
     if (times == any_own[ratings.user_rows]).all():

@@ -20,7 +20,10 @@ from poprec.data.readers.formats import Layout
 from poprec.data.splits import SplitName, check_options
 from poprec.models.factors.svdpp import Factors
 
-FILE_SETTINGS = ("ratings", "test", "titles", "user_info", "item_info")
+FILE_SETTINGS = ("ratings", "test", "validation", "titles", "user_info", "item_info")
+VALIDATION_SPLITS = ("random", "latest", "time", "uniform")
+NOT_FILES = (None, *DATASETS, *VALIDATION_SPLITS)
+"""The values of a file setting that are no paths."""
 READING_SETTINGS = (
     *("titles", "user_info", "item_info", "columns", "scale"),
     *("missing", "missing_users", "missing_items", "implicit", "layout", "separator", "encoding"),
@@ -48,6 +51,7 @@ class Source(Strict):
 
     ratings: str
     test: str | None = None
+    validation: str | None = None
     titles: str | None = None
     user_info: str | None = None
     item_info: str | None = None
@@ -64,6 +68,7 @@ class Source(Strict):
     liked: float | None = None
     at_least: float | None = None
     core: PositiveInt | None = None
+    sort: bool = False
     head: Annotated[dict[Literal["items", "ratings"], Share], Field(max_length=1)] | None = None
     name: Annotated[str, Field(min_length=1, max_length=80, coerce_numbers_to_str=True)] | None = (
         None
@@ -75,7 +80,15 @@ class Source(Strict):
         given = list(self.model_dump(include={"test", *READING_SETTINGS}, exclude_defaults=True))
         if self.ratings in DATASETS and given:
             raise ValueError(f"{given[0]} is for a ratings file, not for {self.ratings}")
+        if self.validation_file and not self.test:
+            raise ValueError(
+                f"validation is one of {', '.join(VALIDATION_SPLITS)}, or a file beside a test file"
+            )
         return self
+
+    @property
+    def validation_file(self) -> str | None:
+        return None if self.validation in VALIDATION_SPLITS else self.validation
 
     @property
     def title(self) -> str:

@@ -1,6 +1,7 @@
 """From the settings of a dataset to its files, its ratings and its splits."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -17,13 +18,13 @@ from poprec.data.datasets import (
     load_split,
 )
 from poprec.data.ratings import Ratings
-from poprec.data.readers.reading import read_ratings, read_split
-from poprec.data.splits import SplitName, split
+from poprec.data.readers.reading import read_held_out, read_ratings, read_split
+from poprec.data.splits import SplitName, check_disjoint, split
 from poprec.errors import DataError, MissingDataError
 from poprec.evaluation import held_out
 from poprec.files import checksum, digest
 from poprec.report.tables import Table
-from poprec.runs.dataset_settings import FILE_SETTINGS, READING_SETTINGS, Cut, Source
+from poprec.runs.dataset_settings import FILE_SETTINGS, NOT_FILES, READING_SETTINGS, Cut, Source
 from poprec.runs.settings import Settings
 
 Splits = dict[str, tuple[Ratings, Ratings]]
@@ -43,6 +44,9 @@ class Data:
         train, test = self.ratings, self.test
         if test is None:
             train, test = split(train, cut.split or "random", seed=seed, **cut.options)
+        else:  # they may be the caller's own
+            train, test = copy(train), copy(test)
+            train.notes, test.training_set = dict(train.notes), train
         train.notes["split"] = self.wording(cut)
         if self.filters:
             train.notes["kept"] = self.filters
@@ -74,9 +78,14 @@ def read(source: Source, data_dir: str) -> Data:
         parts = [load_dataset(source.ratings, data_dir=data_dir)]
     elif source.test:
         parts = [*read_split(source.ratings, source.test, **options)]
+        if file := source.validation_file:
+            parts.append(read_held_out(parts[0], source.ratings, file, **options))
+            check_disjoint(parts[2], parts[1], (file, source.test))
     else:
         parts = [read_ratings(source.ratings, **options)]
     parts = [part.with_thresholds(source.positive, source.liked) for part in parts]
+    if source.sort:
+        parts = [part.sorted_by_id() for part in parts]
     if source.at_least is not None:
         parts = [part.at_least(source.at_least) for part in parts]
     if source.core:  # of the training set alone, so that a test file cannot change a model
@@ -86,6 +95,7 @@ def read(source: Source, data_dir: str) -> Data:
         parts = [part.with_head(**source.head) for part in parts]
     for part in parts:
         part.name = source.title
+    parts[0].validation = parts[2] if source.validation_file else source.validation
     return Data(parts[0], parts[1] if parts[1:] else None, source.filters)
 
 
@@ -93,10 +103,10 @@ def _read_once(source: Source, data_dir: str, copies: Path | None) -> Data:
     """`read`, by way of a copy that opens ten times faster than a text file."""
     if copies is None:
         return read(source, data_dir)
-    if (copy := copies / f"{digest(source)[:16]}.npz").exists():
-        return Data(*read_archive(copy))
+    if (path := copies / f"{digest(source)[:16]}.npz").exists():
+        return Data(*read_archive(path))
     data = read(source, data_dir)
-    write_archive(copy, [data.ratings, data.test, data.filters])
+    write_archive(path, [data.ratings, data.test, data.filters])
     return data
 
 
@@ -108,7 +118,7 @@ def checksums(sources: Sequence[Source], data_dir: str) -> dict[str, str]:
             found = dataset_files(source.ratings, data_dir)
             files |= {f"{source.ratings}/{path.name}": path for path in found}
         for name in (getattr(source, key) for key in FILE_SETTINGS):
-            if name and name not in DATASETS:
+            if name not in NOT_FILES:
                 if not Path(name).is_file():
                     raise DataError(f"{name} is neither a file nor one of {', '.join(DATASETS)}.")
                 files[name] = Path(name)
@@ -174,14 +184,14 @@ class Datasets:
     def resplit(
         self, how: SplitName = "random", ten_each: bool = False, seed: int | None = None
     ) -> Splits:
-        """Each source once, cut anew, and tested on at most `study_users` of its users.
+        """Each source once, cut anew.
 
         A fifth of each user's ratings is held out, or with `ten_each` ten, where everyone has
         twenty. A given test set takes the place of the random split. Any other split leaves out
         the sources that do not allow it. `seed` draws the split, in place of the run's seed.
         """
         seed = self.settings.seed if seed is None else seed
-        splits, settings = {}, self.settings
+        splits = {}
         for name, label in self._sources().items():
             data = self.sample(label)
             if data.test is not None and how != "random":
@@ -196,8 +206,7 @@ class Datasets:
                     raise
                 continue
             train.name = name
-            tested = test.of_users(train.users.ids)
-            splits[name] = train, tested.sample_users(settings.study_users, settings.seed)
+            splits[name] = train, test.of_users(train.users.ids)
         return splits
 
     def logs(self) -> dict[str, Ratings]:

@@ -65,7 +65,15 @@ def read_split(
     train_path: str | Path, test_path: str | Path, **options: Any
 ) -> tuple[Ratings, Ratings]:
     """Read given training and test files, on the first's scale, with `read_ratings`' options."""
-    train, option = read_ratings(train_path, **options), options.get
+    train = read_ratings(train_path, **options)
+    return train, read_held_out(train, train_path, test_path, **options)
+
+
+def read_held_out(
+    train: Ratings, train_path: str | Path, test_path: str | Path, **options: Any
+) -> Ratings:
+    """The test or validation set of `train`, which was read with the same options."""
+    option = options.get
     file = (option("separator"), option("encoding"), option("layout", "rows"))
     table = read_table(test_path, _RATINGS_FILE, option("columns"), *file)
     names = ("columns", "scale", "missing", "implicit", "missing_users", "missing_items")
@@ -83,7 +91,7 @@ def read_split(
             f"No row of {test_path} has a user and an item that {train_path} has. "
             "Check that both have the same columns, and write IDs alike."
         )
-    return as_split(train, test.described_as(train), (str(train_path), str(test_path)))
+    return as_split(train, test.described_as(train), (str(train_path), str(test_path)))[1]
 
 
 def read_scores(scores: pd.DataFrame | str | Path) -> pd.DataFrame:
