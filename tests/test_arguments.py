@@ -40,10 +40,12 @@ def test_each_fault_in_a_table_of_settings_gets_a_sentence():
     class Table(pydantic.BaseModel, extra="forbid"):
         name: str
         pool: Count = 1
+        days: float = pydantic.Field(1, gt=1 / 86_400)
 
     with pytest.raises(pydantic.ValidationError) as caught:
-        Table(pool=0, pol=1)
+        Table(pool=0, days=0, pol=1)
     assert explain(caught.value) == (
-        "name: Field required. pool cannot be 0. Input should be greater than or equal to 1. "
+        "name: Field required. pool cannot be 0. It must be at least 1. "
+        "days cannot be 0. It must be above 0.0000116. "
         "pol: there is no such setting."
     )

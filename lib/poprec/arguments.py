@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from decimal import Decimal
 from functools import cache, wraps
 from typing import Annotated, Any, ParamSpec, TypeVar
 
@@ -13,6 +14,8 @@ from poprec.errors import SettingsError
 Count = Annotated[int, pydantic.Field(ge=1)]
 Seed = Annotated[int, pydantic.Field(ge=0)]
 Share = Annotated[float, pydantic.Field(gt=0, lt=1)]
+
+_LIMITS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -46,25 +49,26 @@ def checked_arguments(function: Callable[Arguments, Result]) -> Callable[Argumen
 
 def refusal(name: str, value: Any, error: pydantic.ValidationError) -> SettingsError:
     """For one value that pydantic refused."""
-    return SettingsError(_cannot_be(name, value, error.errors()[0]["msg"]))
+    return SettingsError(_sentence(name, value, error.errors()[0]))
 
 
 def explain(error: pydantic.ValidationError) -> str:
     """A sentence for each fault that pydantic found in a table of settings."""
-    sentences = []
-    for fault in error.errors():
-        name = ".".join(map(str, fault["loc"])) or "settings"
-        reason = fault["msg"].removeprefix("Value error, ").removesuffix(".")
-        if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-            sentences.append(f"{name}: there is no such setting.")
-        elif fault["type"] == "value_error" or isinstance(fault["input"], dict):
-            sentences.append(f"{name}: {reason}.")
-        else:
-            sentences.append(_cannot_be(name, fault["input"], reason))
-    return " ".join(sentences)
+    return " ".join(
+        _sentence(".".join(map(str, fault["loc"])) or "settings", fault["input"], fault)
+        for fault in error.errors()
+    )
 
 
-def _cannot_be(name: str, value: Any, reason: str) -> str:
+def _sentence(name: str, value: Any, fault: Any) -> str:
+    reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "It must")
+    if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        return f"{name}: there is no such setting."
+    if fault["type"] in ("value_error", "missing"):
+        return f"{name}: {reason.removesuffix('.')}."
+    for kind in _LIMITS.keys() & fault.get("ctx", {}):
+        limit = fault["ctx"][kind]
+        reason = f"It must be {_LIMITS[kind]} {Decimal(f'{limit:.3g}' if limit % 1 else limit):,f}"
     shown = f"a {type(value).__name__}" if "\n" in repr(value) else f"{value!r:.60}"
     return f"{name} cannot be {shown}. {reason}."
 
