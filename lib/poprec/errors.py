@@ -13,6 +13,10 @@ class MissingDataError(DataError):
     """A dataset that only the user can supply, and has not."""
 
 
+class OtherSplitError(DataError):
+    """An outside model's scores that come from other training ratings than the given ones."""
+
+
 class NeedsTimesError(DataError):
     """A method that weighs ratings by their age was given data without usable times."""
 

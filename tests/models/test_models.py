@@ -1,5 +1,7 @@
 """What every model must do."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -127,6 +129,34 @@ def test_saving_and_loading(model, tmp_path):
     if not is_outside(model):
         assert repr(loaded) == repr(model)
         assert loaded.recommend_for({"07": 5}).equals(model.recommend_for({"07": 5}))
+
+
+def test_a_saved_model_loads_as_what_it_was(small, tmp_path):
+    class TopPop(poprec.TopPop):
+        def score(self, users):
+            return -super().score(users)
+
+    for cls in (poprec.TopPop, TopPop):
+        poprec.XQuAD(cls()).fit(small).save(tmp_path / "model.npz")
+        assert type(poprec.load_model(tmp_path / "model.npz").model) is cls
+    TopPop.__name__ = "Gone"
+    with pytest.raises(DataError, match=r"TopPop from .*test_models; define or import"):
+        poprec.load_model(tmp_path / "model.npz")
+
+
+def test_uses_seed_says_whether_the_seed_changes_the_lists(model, small):
+    first, second = (model.seeded(seed).fit(small).recommend(5) for seed in (1, 2))
+    assert model.uses_seed != first.equals(second)
+
+
+def test_the_seed_reaches_a_random_state_inside_any_other_model():
+    @dataclass
+    class Own(poprec.Recommender):
+        random_state: int = 0
+        partner: poprec.Recommender | None = None
+
+    inner = poprec.XQuAD(Own(partner=poprec.BPR())).seeded(7).model
+    assert (inner.random_state, inner.partner.seed) == (7, 7)
 
 
 def test_misuse_gets_a_clear_error(model, tmp_path):

@@ -5,8 +5,7 @@ import poprec
 import reference
 import synthetic_ratings as synthetic
 from poprec import resources
-from poprec.models.neighbours import nearest, votes
-from poprec.models.neighbours import similarity as similarity_module
+from poprec.models.neighbours import nearest, similarity as similarity_module, votes
 from poprec.models.refinement import ANSWERS, Refined
 
 MEASURES = ["cosine", "modified_cosine", "adjusted_cosine", "pearson"]

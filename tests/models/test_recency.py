@@ -153,6 +153,39 @@ def test_power_zero_keeps_the_lists_and_their_details(small):
         assert model.recommend(50, details=True).equals(base.recommend(50, details=True))
 
 
+@pytest.mark.parametrize("kind", [poprec.Discounted, poprec.Trending])
+@pytest.mark.parametrize("base", [poprec.SVDpp(), poprec.EASE(), poprec.ItemKNN()], ids=repr)
+def test_the_range_of_powers_comes_from_the_model(ml_sample, kind, base):
+    def kept(model):
+        return len(model.recommend(10).merge(own, on=["user", "item"])) / len(own)
+
+    base = base.clone().fit(ml_sample)
+    own, model = base.recommend(10), kind(base)
+    assert 0.5 < kept(model.suggested()) < 0.95
+    assert kept(kind(base, power=model.stops["power"][-1])) < 0.55
+    assert 0 in model.stops["power"]
+    assert model.grid["power"][0] == 0
+
+
+def test_scores_that_spread_a_tenth_as_far_get_a_tenth_of_the_power(ml_sample):
+    class Flat(poprec.EASE):
+        def score(self, users):
+            return super().score(users).clip(0) ** 0.1
+
+    wide, flat = (poprec.Discounted(cls().fit(ml_sample)) for cls in (poprec.EASE, Flat))
+    assert flat.grid["power"] == pytest.approx(np.divide(wide.grid["power"], 10))
+
+
+@pytest.mark.parametrize("kind", [poprec.Discounted, poprec.Trending])
+def test_a_model_with_no_positive_score_is_refused(small, kind):
+    class LogShare(poprec.Recommender):
+        def score(self, users):
+            return np.log(self.train.item_counts / len(self.train))
+
+    with pytest.raises(SettingsError, match="LogShare gives none"):
+        kind(LogShare()).fit(small).recommend()
+
+
 def test_a_changed_setting_takes_effect_at_once(small):
     model = poprec.Trending(poprec.EASE().fit(small), half_life=100)
     before = model.recommend()

@@ -8,7 +8,7 @@ import pytest
 
 import poprec
 import synthetic_ratings as synthetic
-from poprec.errors import DataError, UnknownIdWarning
+from poprec.errors import DataError, OtherSplitError, UnknownIdWarning
 
 
 @pytest.fixture(scope="module")
@@ -24,8 +24,8 @@ def frame(svd):
 def test_a_hand_worked_case():
     train = synthetic.of([("a", "i", 5), ("b", "j", 4), ("c", "k", 2), ("c", "l", 1)])
     rows = [("a", "i", 9), ("a", "j", 1e9), ("a", "k", 1e9 + 1), ("b", "l", -2), ("b", "i", -3)]
-    with pytest.warns(UserWarning, match="1 of the 5 scores"):
-        model = poprec.Scores(pd.DataFrame(rows, columns=["user", "item", "score"])).fit(train)
+    frame = pd.DataFrame(rows, columns=["user", "item", "score"])
+    model = poprec.Scores(frame, lists_rated=True).fit(train)
     # a rated i, and single precision would tie its other two. c has none.
     assert model.recommend(3).to_numpy().tolist() == [
         ["a", 1, "k", 1e9 + 1],
@@ -109,7 +109,7 @@ def test_the_manuals_als_gives_its_own_lists(ml_sample, items):
     train, test = poprec.split(ml_sample.subset(ml_sample.item_rows < items))
     names = {"poprec": poprec, "np": np, "train": train, "test": test}
     exec(page.split("```python\n")[-1].split("```")[0], names)
-    scores = names["als_scores"](train)
+    scores = names["als_scores"](train, 0)
     assert scores.merge(train.to_frame(), on=["user", "item"]).empty
     listed = names["als"].recommend(100)
     assert listed["score"].tolist() == scores["score"].tolist()
@@ -131,9 +131,24 @@ def test_ranks_with_no_header_are_not_taken_for_scores(svd, tmp_path):
         poprec.Scores(tmp_path / "r.csv")
 
 
-def test_lists_from_another_split_are_doubted(small):
+def test_lists_from_another_split_are_refused(small):
     (train, _), (other, _) = (poprec.split(small, seed=seed) for seed in (0, 1))
     lists = poprec.TopPop().fit(other).recommend(10)
     rated = len(lists.merge(train.to_frame(), on=["user", "item"]))
-    with pytest.warns(UserWarning, match=f"^{rated} of the .* trained on another split"):
+    with pytest.raises(OtherSplitError, match=f"^{rated} of the .* trained on another split"):
         poprec.Scores(lists).fit(train)
+
+
+def test_a_function_gets_the_seed_if_it_takes_one(small, frame):
+    def given(function, seed=None):
+        model = poprec.Scores(function)
+        (model if seed is None else model.seeded(seed)).fit(small)
+        return model.uses_seed, seen.pop()
+
+    seen = []
+    assert given(lambda train, s: seen.append(s) or frame) == (True, 0)
+    assert given(lambda train, s: seen.append(s) or frame, 3) == (True, 3)
+    assert given(lambda train, seed=42: seen.append(seed) or frame) == (True, 42)
+    assert given(lambda train, *, random_state: seen.append(random_state) or frame, 3) == (True, 3)
+    assert given(lambda train, factors=32: seen.append(factors) or frame, 3) == (False, 32)
+    assert not poprec.XQuAD(poprec.Scores(frame)).uses_seed

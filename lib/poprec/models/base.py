@@ -23,12 +23,15 @@ from poprec.errors import (
 )
 from poprec.kernels.selection import exclude, top_n
 from poprec.models import storage
-from poprec.models.configurable import Configurable, checked
+from poprec.models.configurable import Configurable, checked, is_built_in
 from poprec.models.lists import Lists, as_table, best_of_row, in_blocks
 from poprec.models.users import Users
 from poprec.resources import blocks, require_memory, serial_blas, within_memory
 
 __all__ = ["Predictor", "Recommender", "Users", "checked", "load_model"]
+
+SEED_SETTINGS = ("seed", "random_state")
+"""The names of the settings that `seeded` sets."""
 
 _MOST_KEPT_CANDIDATES = 1 << 24
 
@@ -90,7 +93,7 @@ class Recommender(Configurable):
     @property
     def thread_safe(self) -> bool:
         """Users' own code may draw on a global random state, which threads would mix."""
-        return type(self).__module__.startswith("poprec.")
+        return is_built_in(type(self).__module__)
 
     @property
     def fitted(self) -> bool:
@@ -100,7 +103,7 @@ class Recommender(Configurable):
     def train(self) -> Ratings:
         if not self.fitted:
             advice = "call fit(train) first"
-            if not self.fit.__module__.startswith("poprec."):
+            if not is_built_in(self.fit.__module__):
                 advice += ". Your class should write learn(self, train), and not fit"
             raise NotFittedError(f"This {type(self).__name__} is not fitted; {advice}.")
         return self._train
@@ -122,9 +125,23 @@ class Recommender(Configurable):
         """
         return self._table(Users.newcomer(self.train, ratings), n, details)
 
+    @property
+    def uses_seed(self) -> bool:
+        """Whether `seeded` can change the lists."""
+        return type(self).seeded is not Recommender.seeded or bool(self._seeded_settings(0))
+
     def seeded(self, seed: int) -> Self:
-        """An unfitted copy that draws its random numbers from `seed`, if it draws any."""
-        return self.clone(seed=seed) if "seed" in self.settings() else self.clone()
+        """An unfitted copy with this `seed` or `random_state`, also in the models that it holds."""
+        return self.clone(**self._seeded_settings(seed))
+
+    def _seeded_settings(self, seed: int) -> dict[str, Any]:
+        changes: dict[str, Any] = {}
+        for name, value in self.settings().items():
+            if name in SEED_SETTINGS:
+                changes[name] = seed
+            elif isinstance(value, Recommender) and value.uses_seed:
+                changes[name] = value.seeded(seed)
+        return changes
 
     @property
     def base(self) -> "Recommender | None":

@@ -24,7 +24,7 @@ class Configurable:
     """Settings are the constructor's arguments, kept under the same names."""
 
     def settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _arguments(type(self))}
+        return {name: getattr(self, name) for name in setting_names(type(self))}
 
     def clone(self, **changes: Any) -> Self:
         """An unfitted model with the same settings, but for `changes`.
@@ -58,7 +58,11 @@ class Configurable:
         super().__setattr__(name, value)
 
 
-def _arguments(cls: Any) -> list[str]:
+def is_built_in(module: str) -> bool:
+    return module.startswith("poprec.")
+
+
+def setting_names(cls: Any) -> list[str]:
     """`inspect.signature` would give a subclass of a checked class its parent's arguments."""
     owner = next(each for each in cls.__mro__ if "__init__" in vars(each))
     if owner is object or "__signature__" in vars(owner):

@@ -3,28 +3,34 @@
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, FiniteFloat
+from pydantic import AfterValidator
 
 from poprec.data.ratings import Ratings, checked_ratings
 from poprec.errors import NeedsTimesError, SettingsError
 from poprec.kernels.rescaling import rescale
 
 DAY = 86_400
-HalfLife = Annotated[FiniteFloat, Field(ge=1 / DAY)]
 HALF_LIVES: list[Any] = [0.25, 0.5, 1, 2, 4, 7, 15, 30, 90, 365, 1460, None]
 """Days. None is no decay."""
 
 
+def _checked_half_life(days: float) -> float:
+    if not 1 / DAY <= days < np.inf:
+        raise SettingsError(f"half_life is in days, and at least one second; not {days:g}.")
+    return days
+
+
+HalfLife = Annotated[float, AfterValidator(_checked_half_life)]
+
+
 def checked_times(ratings: Ratings) -> np.ndarray:
     """The ratings' times, if they tell the recent ratings from the old."""
-    need = "Recent popularity needs the time of each rating"
-    if checked_ratings(ratings).time_problem:
-        raise NeedsTimesError(f"{need}. {ratings.time_problem}")
-    if ratings.times is None:
-        raise NeedsTimesError(f"{need}, and {ratings.name} has no times.")
-    if ratings.times.min() == ratings.times.max():
-        raise NeedsTimesError(f"{need}, and all the ratings of {ratings.name} have the same time.")
-    return ratings.times
+    times = checked_ratings(ratings).times_for("Recent popularity", in_seconds=True)
+    if times.min() == times.max():
+        raise NeedsTimesError(
+            f"All the ratings of {ratings.name} have the same time, so none of them is recent."
+        )
+    return times
 
 
 def has_usable_times(ratings: Ratings) -> bool:
@@ -43,8 +49,7 @@ def decayed_weights(
     A rating counts as its weight times 2^exponent. The two are kept apart as their product can
     underflow: an item's newest rating has weight 1, and its age in half-lives is −exponent.
     """
-    if not 1 / DAY <= half_life < np.inf:
-        raise SettingsError(f"half_life is in days, and at least one second; not {half_life}.")
+    _checked_half_life(half_life)
     times, items = checked_times(train), train.item_rows[counted]
     newest = np.full(len(train.items), times.min())
     np.maximum.at(newest, items, times[counted])

@@ -1,6 +1,7 @@
 """An outside model's scores, as a model."""
 
 import hashlib
+import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,8 +16,8 @@ from poprec.data.ids import Vocabulary, as_text, examples, match_ids
 from poprec.data.ranking import PADDING_ITEM
 from poprec.data.ratings import Ratings
 from poprec.data.readers.reading import read_scores
-from poprec.errors import DataError, UnknownIdWarning
-from poprec.models.base import Recommender, Users
+from poprec.errors import DataError, OtherSplitError, UnknownIdWarning
+from poprec.models.base import SEED_SETTINGS, Recommender, Users
 from poprec.models.lists import Lists
 
 FrameOrFile: TypeAlias = pd.DataFrame | str | Path
@@ -59,17 +60,27 @@ class Scores(Recommender):
     Args:
         scores: user, item and score in a frame or a file, or a TREC run. Or a function that makes
             one of these from training ratings, which lets tuning and sweeps retrain the model.
+            Write it as function(train, seed) if the model has a random start.
         are_ratings: the scores are predicted ratings on the data's scale, as `PBSVDpp` needs.
+        lists_rated: the outside model may list items that their user rated in training. Otherwise
+            such items show that it was trained on another split, and are refused.
+        seed: is passed to that function. By default it gets its own default, or else 0.
 
     Rated items are left out, and so is padding: the item -1, or a score of -3.4e38 or less. Equal
     scores are ordered by a column `rank` if there is one, and otherwise by a fixed lot.
     """
 
     def __init__(
-        self, scores: FrameOrFile | Callable[[Ratings], FrameOrFile], are_ratings: bool = False
+        self,
+        scores: FrameOrFile | Callable[..., FrameOrFile],
+        are_ratings: bool = False,
+        lists_rated: bool = False,
+        seed: int | None = None,
     ) -> None:
         self.scores: Any = scores
         self.are_ratings = are_ratings
+        self.lists_rated = lists_rated
+        self.seed = seed
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "scores" and isinstance(value, dict) and "made_for" in value:  # as stored
@@ -98,10 +109,17 @@ class Scores(Recommender):
     def thread_safe(self) -> bool:
         return False  # it may call the user's function
 
+    def _seeded_settings(self, seed: int) -> dict[str, Any]:
+        return {"seed": seed} if callable(self.scores) and _seed_parameter(self.scores) else {}
+
+    def _call(self, train: Ratings) -> FrameOrFile:
+        parameter = _seed_parameter(self.scores)
+        if parameter is None or (self.seed is None and parameter.default is not parameter.empty):
+            return self.scores(train)
+        return self.scores(train, **{parameter.name: self.seed or 0})
+
     def learn(self, train: Ratings) -> None:
-        table = self.scores
-        if callable(table):
-            table = _Table.read(table(train))
+        table = _Table.read(self._call(train)) if callable(self.scores) else self.scores
         users = _rows(table.users, table.user_rows, train.users)
         items = _rows(table.items, table.item_rows, train.items)
 
@@ -113,16 +131,16 @@ class Scores(Recommender):
             raise DataError(
                 "Every score is padding, or for an item that its user rated in training."
             )
+        # A model that leaves out rated items scores none of them, and a full matrix all.
+        rated = known - len(kept)
+        if not self.lists_rated and 0 < rated < train.user_counts[np.unique(users[kept])].sum():
+            raise OtherSplitError(
+                f"{rated:,} of the {known:,} scores are for items that their user rated in "
+                "training, so the outside model seems to be trained on another split. If it was "
+                "trained on this one and does not leave out rated items, pass lists_rated=True."
+            )
         _check_split(table, train)
         self._source = table
-        # A model that leaves out rated items scores none of them, and a full matrix all.
-        if 0 < (rated := known - len(kept)) < train.user_counts[np.unique(users[kept])].sum():
-            warnings.warn(
-                f"{rated:,} of the {known:,} scores are for items that their user rated in "
-                "training, and are left out. If the outside model lists only unrated items, it was "
-                "trained on another split, and results will be wrong.",
-                stacklevel=3,
-            )
         kept = kept[np.argsort(users[kept], kind="stable")]
         self.starts_ = np.searchsorted(users[kept], np.arange(len(train.users) + 1))
         self.items_, self.values_ = items[kept], table.values[kept]
@@ -154,6 +172,18 @@ class Scores(Recommender):
         return self.settings() | {"scores": vars(table)}
 
 
+def _seed_parameter(function: Callable[..., Any]) -> inspect.Parameter | None:
+    """The one after the ratings that is named as a seed, or else the one that needs a value."""
+    _, *others = inspect.signature(function).parameters.values()
+    named = [each for each in others if each.name in SEED_SETTINGS]
+    needed = [
+        each
+        for each in others
+        if each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD
+    ]
+    return next(iter(named + needed), None)
+
+
 def _rows(given: Vocabulary, entries: np.ndarray, known: Vocabulary) -> np.ndarray:
     """The training row of each entry's ID, or -1."""
     rows, real = known.find(given.ids), as_text(pd.Index(given.ids)) != PADDING_ITEM
@@ -172,7 +202,7 @@ def _check_split(table: _Table, train: Ratings) -> None:
     pairs = _digest(train.matrix.indptr, train.matrix.indices)
     table.made_for = table.made_for or pairs
     if table.made_for != pairs:
-        raise DataError(
+        raise OtherSplitError(
             "These scores were fitted on other training ratings before, so their model may have "
             "seen what is now held out. Make a new Scores from a model of these ratings, or give "
             "Scores a function from ratings to scores."

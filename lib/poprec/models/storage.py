@@ -1,11 +1,15 @@
 """Models as .npz files: a JSON description, and the arrays that it names. Nothing is pickled."""
 
+import pkgutil
+import warnings
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from poprec.data.archive import Packer, Unpacker, read_archive, write_archive
 from poprec.errors import DataError
+from poprec.models.configurable import is_built_in, setting_names
 
 
 def save_model(model: Any, path: str | Path, shared: bool = False) -> None:
@@ -15,6 +19,7 @@ def save_model(model: Any, path: str | Path, shared: bool = False) -> None:
         state = {k: v for k, v in vars(value).items() if k.endswith("_") or k == "_train"}
         return {
             "model": type(value).__name__,
+            "module": type(value).__module__,
             "settings": {name: pack(part) for name, part in value._stored_settings().items()},
             "state": {name: pack(part) for name, part in state.items()},
         }
@@ -24,12 +29,12 @@ def save_model(model: Any, path: str | Path, shared: bool = False) -> None:
 
 
 def load_model(path: str | Path, base: type) -> Any:
-    classes = {cls.__name__: cls for cls in _descendants(base)}
+    for module in pkgutil.walk_packages([str(Path(__file__).parent)], f"{__package__}."):
+        import_module(module.name)  # poprec loads its own classes only on first use
 
     def build(entry: dict[str, Any], unpack: Unpacker) -> Any:
-        if entry["model"] not in classes:
-            raise DataError(f"{path} holds a {entry['model']}; define or import that class first.")
-        model = classes[entry["model"]](**{k: unpack(v) for k, v in entry["settings"].items()})
+        cls = _class_of(entry, base, path)
+        model = cls(**{name: unpack(part) for name, part in entry["settings"].items()})
         vars(model).update({name: unpack(part) for name, part in entry["state"].items()})
         return model
 
@@ -37,6 +42,30 @@ def load_model(path: str | Path, base: type) -> Any:
     if not isinstance(model, base):
         raise DataError(f"{path} does not hold a model.")
     return model
+
+
+def _class_of(entry: dict[str, Any], base: type, path: str | Path) -> type:
+    """A built-in class and a user's never stand for each other. Either may have changed module."""
+    name, module = entry["model"], entry.get("module")
+    classes = [cls for cls in _descendants(base) if cls.__name__ == name]
+    built_in = [cls for cls in classes if is_built_in(cls.__module__)]
+    own = [cls for cls in classes if cls not in built_in]
+    if module is None:  # saved before format 4
+        fitting = [cls for cls in built_in if entry["settings"].keys() <= set(setting_names(cls))]
+        if fitting and own:
+            warnings.warn(
+                f"{path} is too old to say whose {name} it holds. It is opened as poprec's.",
+                stacklevel=2,
+            )
+        classes = fitting or own
+    elif is_built_in(module):
+        classes = built_in
+    else:
+        classes = [cls for cls in own if cls.__module__ == module] or own
+    if not classes:
+        origin = f" from {module}" if module else ""
+        raise DataError(f"{path} holds a {name}{origin}; define or import that class first.")
+    return classes[-1]  # the newest, if a notebook's cell has run twice
 
 
 def _descendants(cls: Any) -> Iterator[type]:

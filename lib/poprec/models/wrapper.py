@@ -32,11 +32,15 @@ class Wrapper(Recommender):
 
     def around(self, base: Recommender) -> Self:
         """The same method over another model, which stays fitted if it is."""
-        settings: dict[str, Any] = self.settings() | {"model": base}
-        return type(self)(**settings)
+        return self._at(model=base)
 
-    def seeded(self, seed: int) -> Self:
-        return super().seeded(seed).around(self.model.seeded(seed))
+    def _at(self, **changes: Any) -> Self:
+        """Unlike `clone`, this leaves the model fitted."""
+        return type(self)(**self.settings() | changes)
+
+    def suggested(self) -> Self:
+        """The same method, with settings that suit its fitted model for a first look."""
+        return self
 
     @property
     def fitted(self) -> bool:

@@ -11,7 +11,6 @@ from poprec.data.splits import split
 from poprec.models.base import Recommender, Users, checked
 from poprec.models.factors.svdpp import SVDpp
 from poprec.models.neighbours.ease import EASE
-from poprec.models.rerankers.rescaled import discounts
 
 
 @checked
@@ -61,7 +60,8 @@ class PersonalPopularity(Recommender):
         scores = np.minimum(familiar, 0)
         places = np.flatnonzero(familiar > 0)  # Φ is slow, so it is taken only where it counts
         margins = self.svdpp_.score(users).take(places) - self.train.scale.liked_stars
-        factors = np.tile(discounts(self.train, self.discount).astype(np.float32), len(users))
+        discounts = self.train.item_counts ** -float(self.discount)
+        factors = np.tile(discounts.astype(np.float32), len(users))
         weights = factors[places] * ndtr(margins / self.sigma_) ** self.taste
         scores.put(places, familiar.take(places) * weights)
         return scores

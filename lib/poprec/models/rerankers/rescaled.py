@@ -1,6 +1,9 @@
 """Any model's scores times a factor for each item: less for the popular, or for the stale."""
 
+from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import field
+from math import ceil
 from typing import Annotated, Any, ClassVar, Self, cast
 
 import numpy as np
@@ -8,7 +11,9 @@ from pydantic import Field, FiniteFloat
 from scipy import sparse
 
 from poprec.data.ratings import Ratings
+from poprec.errors import SettingsError
 from poprec.kernels.rescaling import FLOOR, rescale, rescale_sparse
+from poprec.kernels.selection import top_n
 from poprec.models.base import Recommender, Users, checked
 from poprec.models.decay import HALF_LIVES, HalfLife, checked_times, decayed_counts
 from poprec.models.lists import Lists
@@ -16,10 +21,11 @@ from poprec.models.neighbours.ease import EASE
 from poprec.models.neighbours.fallback import FallsBack
 from poprec.models.wrapper import Wrapper
 
-
-def discounts(train: Ratings, power: float) -> np.ndarray:
-    """n_i^−power, for each item's number of ratings n_i."""
-    return train.item_counts ** -float(power)
+_POWERS = [digit * 10.0**k for k in range(-6, 0) for digit in (1.5, 2, 3, 4, 5, 6, 8, 10)] + [2, 3]
+"""The round numbers that a range of powers is scaled by."""
+_EASE_POWER = 0.5
+"""About the turning power of EASE, which stands in for that of a model that is not fitted."""
+_SAMPLED_USERS = 100
 
 
 @checked
@@ -28,6 +34,9 @@ class Rescaled(Wrapper, FallsBack):
 
     A small factor would lift a negative score. So items without a positive score keep theirs,
     and come last in the model's order (ours).
+
+    What a power does depends on how far the model's scores spread. So `grid`, `stops` and
+    `suggested` are scaled by `turning_power` once the model is fitted.
     """
 
     model: Recommender = field(default_factory=EASE)
@@ -35,6 +44,35 @@ class Rescaled(Wrapper, FallsBack):
     def _log_factors(self, train: Ratings) -> np.ndarray:
         """Each item's factor, as a logarithm to base 2."""
         raise NotImplementedError
+
+    def turning_power(self) -> float:
+        """The highest round power that keeps half of the top 10, for a sample of users (ours)."""
+        if not self.fitted:
+            return _EASE_POWER
+        scores, factors = self._sampled_scores(), self._at(power=1)._log_factors(self.train)
+        logs = np.log2(scores, out=np.full_like(scores, -np.inf), where=scores > 0)
+
+        def listed(power: float) -> np.ndarray:
+            return top_n(logs + (power * factors).astype(np.float32), 10, -np.inf)[0]
+
+        def loses_half(power: float) -> bool:
+            kept = (own[:, :, None] == listed(power)[:, None, :]).any(axis=2)[own >= 0]
+            return 2 * kept.sum() < kept.size
+
+        own = listed(0)
+        return _POWERS[bisect_left(_POWERS, True, lo=1, key=loses_half) - 1]
+
+    def suggested(self) -> Self:
+        return self._at(power=self._powers([0.5])[0])
+
+    def _powers(self, multiples: Iterable[float]) -> list[float]:
+        unit = self.turning_power()
+        return [float(f"{unit * multiple:.6g}") for multiple in multiples]
+
+    def _sampled_scores(self) -> np.ndarray:
+        users = Users.known(self.train)
+        step = ceil(len(users) / _SAMPLED_USERS)
+        return self.model.candidate_scores(users.part(slice(None, None, step)))
 
     def learn(self, train: Ratings) -> None:
         exponents = self._log_factors(train)
@@ -55,9 +93,20 @@ class Rescaled(Wrapper, FallsBack):
 
     def _best(self, users: Users, n: int, details: bool = False) -> Lists:
         self._learn_if_changed()
-        if _falls_back(self.model):
-            return super()._best(users, n, details)
-        return Recommender._best(self, users, n)
+        ranker = FallsBack if _falls_back(self.model) else Recommender
+        lists = ranker._best(self, users, n, details)
+        if not (lists["score"] > 0).any():  # which may be due to these users alone
+            self._refuse_negative_scores()
+        return lists
+
+    def _refuse_negative_scores(self) -> None:
+        scores = self._sampled_scores()
+        if scores.max() <= 0 and (np.isfinite(scores) & (scores < 0)).any():
+            raise SettingsError(
+                f"{type(self).__name__} changes only positive scores, and "
+                f"{type(self.model).__name__} gives none. Make its scores positive: for "
+                "log-probabilities, take np.exp of them."
+            )
 
     # Over a model that falls back on popularity, these keep its ties and its sparse scores.
     @property
@@ -97,17 +146,21 @@ class Discounted(Rescaled):
 
     power: Annotated[FiniteFloat, Field(ge=-3, le=10)] = 0.25
 
-    grid: ClassVar[dict[str, list[Any]]] = {
-        "power": [0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.8, 1]
-    }
-    stops: ClassVar[dict[str, list[Any]]] = {"power": [step / 20 for step in range(-10, 21)]}
     description: ClassVar[str] = (
         "Divides each score by the item's number of ratings, raised to a power. A higher power "
         "promotes the long tail."
     )
 
+    @property
+    def grid(self) -> dict[str, list[Any]]:  # type: ignore[override]
+        return {"power": self._powers([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.2, 1.6, 2])}
+
+    @property
+    def stops(self) -> dict[str, list[Any]]:  # type: ignore[override]
+        return {"power": self._powers(step / 10 for step in range(-10, 21))}
+
     def _log_factors(self, train: Ratings) -> np.ndarray:
-        return np.log2(discounts(train, self.power))
+        return -self.power * np.log2(train.item_counts)
 
 
 @checked
@@ -122,18 +175,20 @@ class Trending(Rescaled):
     half_life: HalfLife = 7.0
     power: Annotated[FiniteFloat, Field(ge=0)] = 1.0
 
-    grid: ClassVar[dict[str, list[Any]]] = {
-        "half_life": [0.5, 2, 7, 30, 120, 730],
-        "power": [0.5, 1],
-    }
-    stops: ClassVar[dict[str, list[Any]]] = {
-        "half_life": HALF_LIVES[:-1],
-        "power": [step / 10 for step in range(21)],
-    }
     description: ClassVar[str] = (
         "Multiplies each score by the share of the item's ratings that is recent. A rating loses "
         "half of its weight in half_life days."
     )
+
+    @property
+    def grid(self) -> dict[str, list[Any]]:  # type: ignore[override]
+        """These powers serve every half-life, so their scale comes from the model alone."""
+        powers = Discounted(self.model)._powers([0, 2, 4])
+        return {"half_life": [1, 7, 60, 730], "power": powers}
+
+    @property
+    def stops(self) -> dict[str, list[Any]]:  # type: ignore[override]
+        return {"half_life": HALF_LIVES[:-1], "power": self._powers(step / 5 for step in range(21))}
 
     def fit(self, train: Ratings) -> Self:
         checked_times(train)  # before the model's fit, which may be long
