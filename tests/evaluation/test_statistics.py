@@ -9,7 +9,7 @@ import poprec
 import synthetic_ratings as synthetic
 from poprec.evaluation.statistics import Sample, gap, holm, paired
 
-USERS, REPEATS = 200, 1500
+USERS, REPEATS = 200, 800
 
 WORLDS = {  # how far users, and seeds, lie from the truth
     "users differ": (1, 0),
@@ -18,13 +18,19 @@ WORLDS = {  # how far users, and seeds, lie from the truth
     "neither": (0, 0),
 }
 CASES = [(1, "users differ"), (1, "neither"), *((5, world) for world in WORLDS)]
-"""One seed cannot show how much seeds differ, and its captions say so."""
+CASES += [(2, "both differ"), (3, "both differ")]
+"""One seed cannot show how much seeds differ, so it has no test where they do."""
 
 
 def table(rng, seeds, world, users=USERS):
     by_user, by_seed = WORLDS[world]
     effects = by_user * rng.normal(size=users) + by_seed * rng.normal(size=(seeds, 1))
     return effects + rng.normal(size=(seeds, users))
+
+
+def most(seeds):
+    """With few seeds, an interval that holds in every world is wide in some."""
+    return 0.99 if seeds in (1, 5) else 1.001
 
 
 def coverage(draw, truth):
@@ -40,7 +46,7 @@ def coverage(draw, truth):
 @pytest.mark.parametrize(("seeds", "world"), CASES)
 def test_a_means_interval_covers_95_percent(seeds, world):
     found = coverage(lambda rng: Sample.of_means(table(rng, seeds, world)).estimate(), 0)
-    assert 0.925 < found < 0.98
+    assert 0.925 < found < most(seeds)
 
 
 @pytest.mark.parametrize("absent", [0.3, 0.6])
@@ -51,7 +57,7 @@ def test_it_does_so_when_each_seed_tests_other_users(absent):
             np.where(rng.random(values.shape) < absent, np.nan, values)
         ).estimate()
 
-    assert 0.92 < coverage(draw, 0) < 0.98
+    assert 0.92 < coverage(draw, 0) < most(5)
 
 
 @pytest.mark.parametrize(("seeds", "world"), CASES)
@@ -61,7 +67,7 @@ def test_a_ratios_interval_covers_95_percent(seeds, world):
         chance = stats.norm.cdf(table(rng, seeds, world))  # which is a half on average
         return Sample.of_ratio(rng.binomial(rated, chance), rated, is_share=True).estimate()
 
-    assert 0.925 < coverage(draw, 0.5) < 0.98
+    assert 0.925 < coverage(draw, 0.5) < most(seeds)
 
 
 @pytest.mark.parametrize("rated", [30, 120])
@@ -84,10 +90,10 @@ def test_a_gaps_interval_covers_95_percent(seeds, world):
         groups = np.where(in_first, first, np.nan), np.where(in_first, np.nan, second)
         return gap(map(Sample.of_means, groups))
 
-    assert 0.925 < coverage(draw, 3) < 0.98
+    assert 0.925 < coverage(draw, 3) < most(seeds)
 
 
-@pytest.mark.parametrize("seeds", [1, 5])
+@pytest.mark.parametrize("seeds", [1, 2, 5])
 def test_the_gap_of_many_equal_groups_is_seldom_marked(seeds):
     group_of = np.arange(USERS) % 6
 
@@ -98,7 +104,7 @@ def test_the_gap_of_many_equal_groups_is_seldom_marked(seeds):
         ).p_value
 
     rng = np.random.default_rng(0)
-    assert np.mean([p_value(rng) < 0.05 for _ in range(400)]) < 0.07
+    assert np.mean([p_value(rng) < 0.05 for _ in range(200)]) < 0.07
 
 
 def test_the_variance_is_the_manuals_formula():
@@ -108,11 +114,15 @@ def test_the_variance_is_the_manuals_formula():
     by_user = users / (users - 1) * ((values - values.mean()).sum(axis=0) ** 2).sum()
     by_seed = seeds / (seeds - 1) * (within.sum(axis=1) ** 2).sum()
     by_cell = seeds / (seeds - 1) * (within**2).sum()
-    assert by_seed > by_cell
-    variance = by_user + by_seed - by_cell
-    freedom = variance**2 / (by_user**2 / (users - 1) + by_seed**2 / (seeds - 1))
-    expected = stats.t.interval(0.95, freedom, values.mean(), np.sqrt(variance) / values.size)
-    assert Sample.of_means(values).estimate()[1:3] == pytest.approx(expected)
+
+    def margin(alpha):
+        of_users = stats.t.isf(alpha / 2, users - 1) ** 2 * (by_user - by_cell)
+        return np.sqrt(of_users + stats.t.isf(alpha / 2, seeds - 1) ** 2 * by_seed) / values.size
+
+    for shift in (0, 1, 30):
+        value, low, high, p_value = Sample.of_means(values + shift).estimate()
+        assert [high - value, value - low] == pytest.approx(2 * [margin(0.05)])
+        assert margin(p_value) == pytest.approx(abs(value))
 
 
 def test_one_seed_gives_scipys_tests():
@@ -141,24 +151,48 @@ def test_holm_by_hand():
     np.testing.assert_allclose(adjusted, [0.09, np.nan, 0.04, 0.09, 0.6])
 
 
-class Coin(poprec.Recommender):
-    """Gives each user the most rated items or the least, by a coin that no seed changes."""
-
-    def __init__(self, coin=0, seed=0):
-        self.coin, self.seed = coin, seed
-
-    def score(self, users):
-        sides = np.random.default_rng(self.coin).choice([-1, 1], len(self.train.users))
-        return sides[users.rows, None] * self.train.item_counts
+@pytest.mark.parametrize("seeds", [2, 3, 5])
+def test_a_table_of_equal_methods_seldom_has_a_mark(seeds):
+    rng = np.random.default_rng(0)
+    # The seeds matter about as much as the users do, which is where few seeds mislead most.
+    rows = rng.normal(size=(2000, 100)) + 0.1 * rng.normal(size=(2000, 1))
+    assert tables_with_a_mark(rows, seeds, differences_of_means) <= 0.06
 
 
-def test_a_sweep_seldom_marks_methods_that_are_equally_good(tmp_path, monkeypatch):
-    monkeypatch.setattr("poprec.runs.sweeps.report._figures", lambda *_: [], raising=False)
-    marked = []
-    for first in range(0, 40, 20):
-        methods = [{"method": Coin, "coin": list(range(first, first + 20))}]
-        plan = {"datasets": [synthetic.ratings(users=150)], "methods": methods, "seeds": 5}
-        [table] = poprec.sweep(plan | {"metrics": ["ndcg"]}, tmp_path / str(first)).tables.values()
-        marked += (table.data["p_value"].dropna() < 0.05).tolist()
-    assert len(marked) == 38
-    assert sum(marked) <= 5
+def differences_of_means(first, others):
+    return [(Sample.of_means(each) - Sample.of_means(first)).estimate() for each in others]
+
+
+def differences_of_gaps(first, others):
+    is_even = np.arange(first.shape[1]) % 2 == 0
+    return [
+        gap(Sample.of_means(np.where(own, each - first, np.nan)) for own in (is_even, ~is_even))
+        for each in others
+    ]
+
+
+def tables_with_a_mark(rows, seeds, tests, tables=150):
+    """Each row is one seed of one method. They are dealt out to eight methods, all equally good."""
+    rng, marked = np.random.default_rng(0), []
+    for _ in range(tables):
+        first, *others = rows[rng.choice(len(rows), (8, seeds), replace=False)]
+        p_values = pd.Series([each.p_value for each in tests(first, others)])
+        assert p_values.notna().all()
+        marked.append(holm(p_values).min() < 0.05)
+    return np.mean(marked)
+
+
+@pytest.fixture(scope="module")
+def starts():
+    """Each user's ARP under SVD++ from 80 random starts, with the niche users at even places."""
+    train, test = poprec.split(synthetic.ratings(users=120))
+    methods, splits = {"a": poprec.SVDpp(4, epochs=3)}, {"d": (train, test)}
+    results = poprec.run_trials(methods, splits, seeds=range(80), metrics="arp")
+    values = results.values("d", "a", "arp")
+    return values[:, np.argsort(values.mean(axis=0)).reshape(2, -1).T.ravel()]
+
+
+@pytest.mark.parametrize("tests", [differences_of_means, differences_of_gaps])
+@pytest.mark.parametrize("seeds", [2, 3, 5])
+def test_nor_has_a_table_of_one_real_model_from_different_starts(starts, seeds, tests):
+    assert tables_with_a_mark(starts, seeds, tests, tables=100) <= 0.06

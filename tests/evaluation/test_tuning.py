@@ -15,9 +15,9 @@ from poprec.errors import (
     SettingsError,
     TooLargeError,
 )
-from poprec.evaluation.methods import FOR_SWEEPS, METHODS, tune_all
-from poprec.evaluation.methods import tuned as with_base
-from poprec.evaluation.tuning import Goal, Tuner, combinations, tune, validation_split
+from poprec.evaluation.methods import ANY_EASE, FOR_SWEEPS, METHODS, tune_all, tuned as with_base
+from poprec.evaluation.tuning import Goal, Tuner, combinations, tune
+from poprec.evaluation.validation import UnknownValidationError, validation_split
 from poprec.models.neighbours import ease
 
 WEIGHTS = {"weight": [-4, -1, -0.25, 0, 1]}
@@ -295,6 +295,7 @@ def test_a_model_that_sweeps_tune_needs_no_grid(small, model):
         ("latest", {"count": 2}, {"how": "latest", "share": 0.2, "count": 2}),
         ("random", {"share": 0.3}, {"how": "random", "share": 0.3}),
         ("kfold", {"folds": 4}, {"how": "random", "share": 0.25}),
+        ("uniform", {"count": 2}, {"how": "uniform", "count": 2}),
         ("ra", {}, {"how": "random", "share": 0.2, "count": 10}),
     ],
 )
@@ -318,6 +319,74 @@ def test_after_a_time_split_tuning_never_trains_on_the_future(small):
     assert (at_random.trials["score"] > 0).all()
     with pytest.raises(SettingsError, match="validation"):
         tune(poprec.PureSVD(), train, grid, validation="future")
+
+
+@pytest.fixture
+def given_uniform():
+    """Two sets that were made elsewhere, so that neither knows how the test set was cut."""
+    parts = poprec.split(synthetic.ratings(users=150, items=150), "uniform", count=2)
+    return tuple(poprec.Ratings(part.to_frame(), scale=(1, 5)) for part in parts)
+
+
+def test_tuning_asks_if_a_given_test_set_is_unlike_a_random_one(given_uniform):
+    methods, splits = {"Tilted": poprec.Tuned(Tilted())}, {"given": given_uniform}
+    with pytest.raises(UnknownValidationError, match='validation="uniform"'):
+        poprec.compare(methods, *given_uniform)
+    assert len(poprec.compare({"untuned": Tilted()}, *given_uniform).data)
+    for how in ("uniform", "random"):
+        results = poprec.run_trials(methods, splits, validation=how, metrics="ndcg")
+        assert results.tuning_notes[0].startswith(f"Validation set of given: {how}")
+    assert results.tuning_notes[1] == "Winners on an edge of their grid: Tilted (power)."
+
+
+def test_a_uniform_validation_set_is_the_uniform_split_of_the_training_set(train):
+    rest, held = poprec.split(train, "uniform", seed=2)
+    expected = poprec.evaluate(poprec.EASE(5).fit(rest).recommend(10), held, 10, "liked")
+    tuning = tune(poprec.EASE(), train, {"regularisation": [5, 50]}, validation="uniform", seed=2)
+    assert tuning.trials["ndcg"][0] == expected["ndcg"].item()
+
+
+def test_a_discounts_grid_is_that_of_its_model_as_fitted_for_validation(train):
+    rest = validation_split(train, None, 0)[0]
+    expected = poprec.Discounted(poprec.SVDpp().fit(rest)).grid["power"]
+    assert tune(poprec.Discounted(poprec.SVDpp()), train).trials["power"].tolist() == expected
+    assert expected != poprec.Discounted().grid["power"]
+
+
+def test_variants_share_one_budget_and_fixed_settings_stay(train):
+    trials = Tuner(train).settle(ANY_EASE).trials
+    assert trials["ndcg"].count() == len(trials) == 12
+    liked = by_hand(poprec.EASE(), train, ANY_EASE.grid[-1])
+    assert trials["ndcg"][-3:].tolist() == liked["ndcg"].tolist()
+    chosen = Tuner(train).settle(poprec.Tuned(poprec.ItemKNN(neighbours=7), fixed=["neighbours"]))
+    assert chosen.model.neighbours == 7
+
+
+class Ripening(poprec.Recommender):
+    """Lists the popular items at its third epoch only, and otherwise the rare ones."""
+
+    runs = []
+
+    def __init__(self, epochs=5, rate=1):
+        self.epochs, self.rate = epochs, rate
+
+    def fit_until_best(self, train, merit):
+        self.runs.append(len(train))
+        return max((self.clone(epochs=e + 1).fit(train) for e in range(self.epochs)), key=merit)
+
+    def score(self, users):
+        return self.train.item_counts * (1 if self.epochs == 3 else -1)
+
+
+def test_a_model_that_can_stop_early_has_its_epochs_chosen_in_one_run_for_each_trial(train):
+    tuning = tune(Ripening(), train, {"rate": [1, 2]})
+    assert Ripening.runs == 2 * [len(validation_split(train, None, 0)[0])]
+    assert tuning.best == {"rate": 1, "epochs": 3}
+    assert (tuning.model.epochs, tuning.model.train) == (3, train)
+    assert tuning.trials["epochs"].tolist() == [3, 3]
+    assert tune(Ripening(3), train, {}).edges == ["epochs"]
+    assert tune(Ripening(), train, {}, metric="arp").best == {"epochs": 1}
+    assert tune(Ripening(), train, {"epochs": [1, 2]}).best == {"epochs": 1}
 
 
 def test_threads_change_no_choice(train, tuned):

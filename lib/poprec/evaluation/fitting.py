@@ -59,7 +59,8 @@ class Fitter:
     ) -> list[pd.DataFrame | PoprecError]:
         """Each model's top n for `users`, or the error that left it out.
 
-        A fit is dropped once it is used, so memory holds one for each thread.
+        Equal models get the same table. A fit is dropped once it is used, so memory holds one
+        for each thread.
         """
         families: dict[Hashable, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
         for at, inner in enumerate(map(learner, models)):
@@ -68,10 +69,7 @@ class Fitter:
         threaded = all(model.thread_safe for model in models)
         results: dict[int, Any] = {}
 
-        def for_all(work: Callable, jobs: Iterable, label: str | None = None) -> list:
-            if threaded:
-                return parallel_map(work, jobs, label)
-            return [work(job) for job in progress(list(jobs), label)]
+        for_all = parallel_map if threaded else _one_by_one
 
         def run_fit(places: list[int], fit: Callable[[Recommender], Recommender]) -> None:
             fitted = or_error(lambda: fit(learner(models[places[0]])))
@@ -81,10 +79,12 @@ class Fitter:
             if len(places) > 1:
                 fitted = fitted._keeping_pools()
 
-            def listed(at: int) -> pd.DataFrame | PoprecError:
-                return or_error(lambda: _around(fitted, models[at]).recommend(n, users))
+            def listed(model: Recommender) -> pd.DataFrame | PoprecError:
+                return or_error(lambda: _around(fitted, model).recommend(n, users))
 
-            results.update(zip(places, for_all(listed, places), strict=True))
+            distinct = {settings_key(models[at]): models[at] for at in places}
+            lists = dict(zip(distinct, for_all(listed, distinct.values()), strict=True))
+            results.update({at: lists[settings_key(models[at])] for at in places})
 
         def run_family(fits: dict[Hashable, list[int]]) -> None:
             fit = self._together([learner(models[places[0]]) for places in fits.values()])
@@ -113,6 +113,18 @@ class Fitter:
         if is_fitted_on(model, self.train):  # it may hold more than its settings say
             return _Same(model)
         return settings_key(model, but=[*model._scoring_settings, *but])
+
+
+def map_models(
+    work: Callable[[Recommender], Result], models: Sequence[Recommender], label: str
+) -> list[Result]:
+    """On several threads, if every model allows that."""
+    for_all = parallel_map if all(model.thread_safe for model in models) else _one_by_one
+    return for_all(work, models, label)
+
+
+def _one_by_one(work: Callable, jobs: Iterable, label: str | None = None) -> list:
+    return [work(job) for job in progress(list(jobs), label)]
 
 
 def settings_key(model: Recommender, but: Collection[str] = ()) -> Hashable:

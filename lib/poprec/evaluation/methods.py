@@ -1,14 +1,16 @@
 """The methods by name. Each class declares its own tuning grid, of twelve points or none."""
 
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
 from poprec.arguments import Count, Seed, checked_arguments
 from poprec.data.ratings import Ratings
-from poprec.errors import DataError, PoprecError
+from poprec.errors import PoprecError
 from poprec.evaluation.fitting import LEFT_OUT, Fitter, or_error
-from poprec.evaluation.tuning import Objective, Tuned, Tuner, Tuning, summarise
+from poprec.evaluation.tuning import Objective, Tuned, Tuner, Tuning, remembering, summarise
+from poprec.evaluation.validation import CannotTuneError, Validation
 from poprec.models.base import Recommender
 from poprec.models.baselines import MovieAvg, PureSVD, RandomList, TopDPI, TopLiked, TopPop
 from poprec.models.factors.factorisation import BPR, IALS
@@ -66,9 +68,26 @@ FOR_SWEEPS = (
 """The methods that `tune_all` leaves out."""
 
 
-def tuned(model: Recommender, metric: Objective = "ndcg") -> Tuned:
-    """A model on its class's grid, after the model that it is built on has been tuned for nDCG."""
-    return Tuned(model, metric=metric, base=tuned(model.base) if model.base else None)
+ANY_EASE = Tuned(
+    EASE(),
+    [
+        {"binary": [True], "regularisation": [50, 300, 2000]},
+        {"binary": [False], "regularisation": [500, 3000, 20000]},
+        {"binary": [False], "centre": [2], "regularisation": [200, 1000, 6000]},
+        {"liked_only": [True], "regularisation": [30, 200, 1200]},
+    ],
+)
+"""The best of the four variants of EASE, chosen on validation with one budget of twelve. Implicit
+data allows only the first variant, so tune `EASE()` there."""
+
+
+def tuned(model: Recommender, metric: Objective = "ndcg", **options: Any) -> Tuned:
+    """A model on its class's grid, after the model that it is built on has been tuned for nDCG.
+
+    `options` are those of `Tuned`, and hold for both.
+    """
+    base = tuned(model.base, **options) if model.base else None
+    return Tuned(model, metric=metric, base=base, **options)
 
 
 def suite() -> dict[str, Recommender | Tuned]:
@@ -82,14 +101,15 @@ def suite() -> dict[str, Recommender | Tuned]:
 
 @checked_arguments
 def tune_all(
-    train: Ratings, seed: Seed = 0, users: Count | None = None
+    train: Ratings, seed: Seed = 0, users: Count | None = None, validation: Validation = None
 ) -> tuple[dict[str, Recommender | PoprecError], pd.DataFrame]:
     """Tune every method for nDCG@10 on liked items, ready for `compare`.
 
     Returns the fitted winners (or the error that left one out), and a table of what was chosen.
-    `users` caps the number of validation users; every model trains on all users.
+    `users` caps the number of validation users; every model trains on all users. `validation` is
+    as in `tune`.
     """
-    tuner, tunings, errors = Tuner(train, seed, users), {}, {}
+    tuner, tunings, errors = Tuner(train, seed, users, validation=validation), {}, {}
     names = [name for name in METHODS if name not in FOR_SWEEPS]
     for name in progress(names, "Methods"):
         model = METHODS[name].seeded(seed)
@@ -97,15 +117,17 @@ def tune_all(
             tunings[name] = tuner.settle(tuned(model))
         except LEFT_OUT as error:
             errors[name] = error.with_traceback(None)
-        except DataError:  # too few ratings to validate on, or every trial diverged
+        except CannotTuneError:  # too few ratings to validate on, or every trial diverged
             tunings[name] = Tuning(model)
     del tuner
 
     fitter = Fitter(train)
-    fits = {
-        name: or_error(partial(fitter.fit, tuning.model))
-        for name, tuning in progress(tunings.items(), "Winners")
-    }
+
+    def winner(name: str) -> Recommender:
+        method = tuned(METHODS[name], users=users, validation=validation)
+        return remembering(fitter.fit(tunings[name].model), method, tunings[name])
+
+    fits = {name: or_error(partial(winner, name)) for name in progress(tunings, "Winners")}
     rows = [
         {"method": name} | summarise(tuning)
         for name, tuning in tunings.items()

@@ -5,7 +5,7 @@ Tables, intervals and captions are all views of one `Results`, so they cannot di
 
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +33,8 @@ class Listing:
     choice: dict[str, Any] = field(default_factory=dict)
     """A row of `Results.choices`."""
     note: str = ""
+    seeds: list[int] = field(default_factory=list)
+    """The seeds that shaped the lists: those of random starts, and of drawn validation sets."""
 
 
 @dataclass
@@ -43,6 +45,8 @@ class Round:
     facts: dict[str, int | str]
     groups: dict[str, np.ndarray]
     """Each user group's mask over `users`."""
+    fingerprint: int
+    """Equal for equal splits."""
 
 
 @dataclass
@@ -68,6 +72,7 @@ class Results:
         trials: by (dataset, method, seed).
         splits: each dataset's (train, test) for its first seed, with only the tested users.
         bases: each re-ranker's model among the methods.
+        families: the rows that summaries.py has worked out, kept for the next table.
     """
 
     def __init__(
@@ -87,6 +92,8 @@ class Results:
         self.trials: dict[tuple[str, str, int], Trial] = {}
         self.splits: dict[str, tuple[Ratings, Ratings]] = {}
         self.bases: dict[str, str | None] = {}
+        self.families: dict[Any, Any] = {}
+        self._as_fitted = False
         self._held_out: HeldOut | None = None
         self._item_members: dict[str, np.ndarray] | None = None
 
@@ -95,14 +102,23 @@ class Results:
         groups = {} if self.groups is None else user_members(self.groups, held_out)
         if self.item_groups is not None:
             self._item_members = item_members(self.item_groups, held_out.train)
-        shared = Round(pd.Index(held_out.users), held_out.facts(), groups)
+        rows = held_out.train.item_counts, held_out.test.user_rows, held_out.test.item_rows
+        fingerprint = hash(tuple(each.tobytes() for each in rows))
+        shared = Round(pd.Index(held_out.users), held_out.facts(), groups, fingerprint)
         self.rounds |= {(dataset, seed): shared for seed in seeds}
         self.splits.setdefault(dataset, (held_out.train, held_out.test))
         self._held_out = held_out
 
-    def add(self, dataset: str, seed: int, method: str, listing: Listing) -> None:
-        kept = self.trials[dataset, method, seed] = Trial(copy(listing))
-        kept.listing.lists = None
+    def add(
+        self, dataset: str, seed: int, method: str, listing: Listing, same_as: int | None = None
+    ) -> None:
+        """Measure a method's lists, unless an earlier seed had the same on this split."""
+        self.families, about = {}, replace(listing, lists=None)
+        if same_as is not None:
+            earlier = self.trials[dataset, method, same_as]
+            self.trials[dataset, method, seed] = replace(earlier, listing=about)
+            return
+        kept = self.trials[dataset, method, seed] = Trial(about)
         if listing.lists is None:
             return
         held_out, cutoffs = self._held_out, np.array(self.at)
@@ -147,6 +163,34 @@ class Results:
         done = (key for key, trial in self.trials.items() if trial.columns)
         return list(dict.fromkeys(method for name, method, _ in done if dataset in (name, None)))
 
+    def untested(self, dataset: str) -> list[str]:
+        """The methods that depend on a seed and met only one. Their differences have no test."""
+        return [name for name in self.methods(dataset) if self._is_one_draw(dataset, name)]
+
+    def unreached(self, dataset: str) -> list[str]:
+        """The methods that were not drawn anew for each seed, so that intervals cannot cover it."""
+
+        def is_reached(method: str) -> bool:
+            first, *others = self._done(dataset, method)
+            if first.listing.seeds:
+                return not self._is_one_draw(dataset, method)
+            # Finished lists say nothing of their making, but on one split they may differ.
+            is_finished = not (first.listing.model or self.is_resplit(dataset))
+            return is_finished and any(not first.means.equals(each.means) for each in others)
+
+        return [name for name in self.methods(dataset) if not is_reached(name)]
+
+    def is_resplit(self, dataset: str) -> bool:
+        """Whether the seeds have different splits."""
+        return len({self.rounds[dataset, seed].fingerprint for seed in self.seeds(dataset)}) > 1
+
+    def as_fitted(self) -> Self:
+        """These results as a description of the very models that were fitted, and not of their
+        methods. Every difference then has its paired test over the users."""
+        fitted = copy(self)
+        fitted._as_fitted, fitted.families = True, {}
+        return fitted
+
     def select(
         self, datasets: str | Collection[str] | None = None, methods: Sequence[str] | None = None
     ) -> Self:
@@ -165,7 +209,7 @@ class Results:
         self, dataset: str, method: str, column: str, n: int | None = None, group: str | None = None
     ) -> np.ndarray:
         """A column of `user_metrics` as seeds x `users(dataset)`, with NaN where there is none."""
-        at = self._cutoff(n)
+        at = self.cutoff(n)
         return self._table(dataset, method, group, lambda trial: trial.columns[column][at])
 
     def users(self, dataset: str) -> pd.Index:
@@ -177,35 +221,39 @@ class Results:
         self, dataset: str, method: str, metric: str, n: int | None = None, group: str | None = None
     ) -> Sample:
         """What a metric's interval is made from. Subtract two for a paired test."""
-        measure, at = self.measures[metric], self._cutoff(n)
+        measure, at = self.measures[metric], self.cutoff(n)
         if not measure.per_user:
             trials = self._trials(dataset, method).values()
             totals = (trial.totals.get((group, metric)) for trial in trials)
-            return Sample.of_seeds([np.nan if each is None else each[at] for each in totals])
-        if (ratio := measure.ratio) is None:
-            return Sample.of_means(self.values(dataset, method, metric, n, group))
-        top = self._table(dataset, method, group, lambda trial: ratio(trial.columns)[0][at])
-        bottom = self._table(dataset, method, group, lambda trial: ratio(trial.columns)[1][at])
-        return Sample.of_ratio(top, bottom, measure.is_share)
+            sample = Sample.of_seeds([np.nan if each is None else each[at] for each in totals])
+        elif (ratio := measure.ratio) is None:
+            sample = Sample.of_means(self.values(dataset, method, metric, n, group))
+        else:
+            top = self._table(dataset, method, group, lambda trial: ratio(trial.columns)[0][at])
+            bottom = self._table(dataset, method, group, lambda trial: ratio(trial.columns)[1][at])
+            sample = Sample.of_ratio(top, bottom, measure.is_share)
+        return replace(sample, is_one_draw=self._is_one_draw(dataset, method))
 
     def item_group_sample(
         self, dataset: str, method: str, metric: str, n: int | None, group: str
     ) -> Sample:
         """The same for one of `ITEM_GROUP_MEASURES`, within a group of items."""
-        at = self._cutoff(n)
+        at = self.cutoff(n)
 
         def counts(name: str) -> np.ndarray:
             return self._table(dataset, method, None, lambda t: t.item_groups[group][name][at])
 
         if metric == "group_recall":
-            return Sample.of_ratio(counts("hits"), counts("relevant"), is_share=True)
-        with np.errstate(invalid="ignore"):
-            return Sample.of_means(counts("listed") / self.values(dataset, method, "length", n))
+            sample = Sample.of_ratio(counts("hits"), counts("relevant"), is_share=True)
+        else:
+            lengths = self.values(dataset, method, "length", n)
+            sample = Sample.of_means(counts("listed") / np.where(lengths > 0, lengths, np.nan))
+        return replace(sample, is_one_draw=self._is_one_draw(dataset, method))
 
     def listed(self, dataset: str, method: str, n: int | None = None) -> pd.DataFrame:
         """For the first seed, each training item's `ratings`, and how often it is `listed`."""
         train, trial = self.splits[dataset][0], self.trials[dataset, method, self.seeds(dataset)[0]]
-        times = np.nan if trial.listed is None else trial.listed[self._cutoff(n)]
+        times = np.nan if trial.listed is None else trial.listed[self.cutoff(n)]
         items = pd.Index(train.items.ids, name="item")
         return pd.DataFrame({"ratings": train.item_counts, "listed": times}, items)
 
@@ -225,6 +273,19 @@ class Results:
             for (dataset, method, seed), trial in self.trials.items()
             if trial.listing.choice
         )
+
+    @property
+    def tuning_notes(self) -> list[str]:
+        """For a report: each dataset's validation set, and the winners on an edge of their grid."""
+        choices, sentences = self.choices, []
+        for dataset, rows in choices.groupby("dataset", sort=False) if len(choices) else ():
+            if cuts := [each for each in rows["validation"].unique() if each]:
+                sentences.append(f"Validation set of {dataset}: {' or '.join(cuts)}.")
+            settings = rows.set_index("method")["on an edge"].str.split(", ").explode()
+            by_method = settings[settings != ""].groupby("method", sort=False).unique()
+            if edges := [f"{method} ({', '.join(names)})" for method, names in by_method.items()]:
+                sentences.append(f"Winners on an edge of their grid: {'; '.join(edges)}.")
+        return sentences
 
     @property
     def setup(self) -> str:
@@ -280,10 +341,19 @@ class Results:
             sentences.append(f"{who} {'were' if names[1:] else 'was'} left out{where}: {note}")
         return sentences
 
-    def _cutoff(self, n: int | None) -> int:
+    def cutoff(self, n: int | None) -> int:
+        """The place of a list length in `at`; by default the first."""
         if n is not None and n not in self.at:
             raise SettingsError(f"These results are for lists of {self.at}, not of {n}.")
         return 0 if n is None else self.at.index(n)
+
+    def _is_one_draw(self, dataset: str, method: str) -> bool:
+        """Whether any of the method's seeds was the same in all its trials."""
+        seeds = zip(*(trial.listing.seeds for trial in self._done(dataset, method)), strict=False)
+        return not self._as_fitted and any(len(set(each)) == 1 for each in seeds)
+
+    def _done(self, dataset: str, method: str) -> list[Trial]:
+        return [trial for trial in self._trials(dataset, method).values() if trial.columns]
 
     def _trials(self, dataset: str, method: str) -> Mapping[int, Trial]:
         missing = Trial(Listing())

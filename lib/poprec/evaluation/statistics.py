@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.optimize import brentq
 from scipy.special import stdtr, stdtrit
 
 ALPHA = 0.05
@@ -20,6 +21,7 @@ FEWEST_CONTRIBUTORS = 5
 """A result that rests on fewer users gets no interval or test, as neither would hold its level."""
 
 _TINY = 1e-12
+_LEAST_P = 1e-100
 
 
 class Estimate(NamedTuple):
@@ -31,6 +33,13 @@ class Estimate(NamedTuple):
     p_value: float = np.nan
 
 
+class Variance(NamedTuple):
+    """One part of a variance, with its degrees of freedom."""
+
+    size: float
+    freedom: float
+
+
 @dataclass(frozen=True)
 class Sample:
     """The observations of one quantity, as seeds x users, with NaN where there is none."""
@@ -39,6 +48,9 @@ class Sample:
     is_enough: bool = True
     per_user: bool = True
     """False for a metric of all the lists together, which has one column."""
+    is_one_draw: bool = False
+    """The values depend on a seed, and only one was tried. Such a sample has an interval of its
+    own, but its differences and gaps have no test: another seed could reverse them."""
 
     @classmethod
     def of_means(cls, values: ArrayLike) -> "Sample":
@@ -66,8 +78,11 @@ class Sample:
 
     def __sub__(self, other: "Sample") -> "Sample":
         """The paired difference, over the users and seeds that both have."""
-        is_enough = self.is_enough and other.is_enough
-        return replace(self, values=self.values - other.values, is_enough=is_enough)
+        values = self.values - other.values
+        lost_seeds = len(values) > 1 and np.isfinite(values).any(axis=1).sum() < 2
+        is_one_draw = self.is_one_draw or other.is_one_draw or lost_seeds
+        is_enough = self.is_enough and other.is_enough and not is_one_draw
+        return replace(self, values=values, is_enough=is_enough)
 
     @property
     def value(self) -> float:
@@ -79,11 +94,11 @@ class Sample:
         return self.is_enough and _contributors(self.values) >= FEWEST_CONTRIBUTORS
 
     def estimate(self) -> Estimate:
-        if not self.per_user:
+        if self.is_enough and not self.per_user:
             return _over_seeds(self.values[np.isfinite(self.values)])
         if not self.is_testable:
             return Estimate(self.value)
-        return _student(self.value, *_variance([_errors(self.values)]))
+        return _student(self.value, _variances([_errors(self.values)]))
 
 
 def paired(values: ArrayLike, others: ArrayLike) -> Estimate:
@@ -102,14 +117,16 @@ def gap(groups: Iterable[Sample]) -> Estimate:
         return Estimate()
     lowest, highest = known[0], known[-1]
     value, pairs = highest.value - lowest.value, len(known) * (len(known) - 1) // 2
+    ends = (lowest, highest)
+    if any(each.is_one_draw or not each.is_enough for each in ends):
+        return Estimate(value)
     if not highest.per_user:
         differences = (highest - lowest).values
         return _over_seeds(differences[np.isfinite(differences)], pairs)._replace(value=value)
-    ends = (lowest, highest)
     are_large = all(_users(each.values) >= FEWEST_CONTRIBUTORS for each in ends)
-    if not (are_large and all(s.is_enough for s in ends) and any(s.is_testable for s in ends)):
+    if not (are_large and any(each.is_testable for each in ends)):
         return Estimate(value)
-    return _student(value, *_variance([_errors(highest.values), -_errors(lowest.values)]), pairs)
+    return _student(value, _variances([_errors(highest.values), -_errors(lowest.values)]), pairs)
 
 
 def holm(p_values: pd.Series) -> pd.Series:
@@ -138,28 +155,25 @@ def _errors(values: np.ndarray) -> np.ndarray:
     return (values - np.nanmean(_seed_means(values))) / (users * np.count_nonzero(users))
 
 
-def _variance(groups: Sequence[np.ndarray]) -> tuple[float, float]:
-    """The variance of the sum of some groups' `_errors`, and its degrees of freedom."""
+def _variances(groups: Sequence[np.ndarray]) -> list[Variance]:
+    """What the users, and the seeds, add to the variance of the sum of some groups' `_errors`."""
     seeds = int(np.isfinite(groups).any(axis=(0, 2)).sum())
     users = [_users(errors) for errors in groups]
     by_user = [
         np.nansum(errors, axis=0) * np.sqrt(count / (count - 1))
         for errors, count in zip(groups, users, strict=True)
     ]
-    variance = np.square(sum(by_user)).sum()
+    of_users = np.square(sum(by_user)).sum()
     unsureness = sum(
         np.square(sums).sum() ** 2 / (count - 1) for sums, count in zip(by_user, users, strict=True)
     )
-    fewest = 1
-    if seeds > 1:
-        within = np.sum([_within_users(errors, seeds) for errors in groups], axis=0)
-        by_seed = np.square(np.sum(within, axis=1)).sum() * seeds / (seeds - 1)
-        by_cell = np.square(within).sum() * seeds / (seeds - 1)
-        if by_seed > by_cell:
-            variance += by_seed - by_cell
-            unsureness += by_seed**2 / (seeds - 1)
-            fewest = seeds - 1
-    return variance, max(variance**2 / unsureness, fewest) if unsureness else fewest
+    freedom = max(of_users**2 / unsureness, 1) if unsureness else 1  # Welch's; U − 1 for one group
+    if seeds == 1:
+        return [Variance(of_users, freedom)]
+    within = np.sum([_within_users(errors, seeds) for errors in groups], axis=0)
+    of_seeds = np.square(np.sum(within, axis=1)).sum() * seeds / (seeds - 1)
+    of_cells = np.square(within).sum() * seeds / (seeds - 1)  # which both of the others hold
+    return [Variance(max(of_users - of_cells, 0), freedom), Variance(of_seeds, seeds - 1)]
 
 
 def _within_users(errors: np.ndarray, seeds: int) -> np.ndarray:
@@ -179,12 +193,31 @@ def _over_seeds(values: np.ndarray, comparisons: int = 1) -> Estimate:
         return Estimate()
     if np.ptp(values) < _TINY:  # one observation, however often it was repeated
         return Estimate(float(values[0]))
-    return _student(values.mean(), values.var(ddof=1) / len(values), len(values) - 1, comparisons)
+    variance = Variance(values.var(ddof=1) / len(values), len(values) - 1)
+    return _student(values.mean(), [variance], comparisons)
 
 
-def _student(value: float, variance: float, freedom: float, comparisons: int = 1) -> Estimate:
-    if (error := np.sqrt(variance)) < _TINY:
+def _student(value: float, parts: Sequence[Variance], comparisons: int = 1) -> Estimate:
+    """Each part of the variance takes its own quantile, as in Banerjee's interval for two means.
+
+    Pooled degrees of freedom would trust a few seeds too far whenever they happen to agree.
+    """
+    parts = [part for part in parts if part.size > _TINY**2]
+    if not parts:
         return Estimate(value, value, value, float(abs(value) < _TINY))
-    margin = -error * stdtrit(freedom, ALPHA / 2 / comparisons)
-    p_value = min(1.0, 2 * comparisons * stdtr(freedom, -abs(value) / error))
-    return Estimate(value, value - margin, value + margin, p_value)
+
+    def margin(alpha: float) -> float:
+        return np.sqrt(sum(size * stdtrit(freedom, alpha / 2) ** 2 for size, freedom in parts))
+
+    def overshoot(log_alpha: float) -> float:
+        return np.log1p(margin(np.exp(log_alpha)) / abs(value)) - np.log(2)  # near a straight line
+
+    # The p-value is the alpha whose margin just reaches 0.
+    if len(parts) == 1 or abs(value) < _TINY:
+        p_value = 2 * stdtr(parts[0].freedom, -abs(value) / np.sqrt(parts[0].size))
+    elif margin(_LEAST_P) <= abs(value):
+        p_value = _LEAST_P
+    else:
+        p_value = np.exp(brentq(overshoot, np.log(_LEAST_P), 0, xtol=1e-9))
+    half = margin(ALPHA / comparisons)
+    return Estimate(value, value - half, value + half, min(1.0, comparisons * p_value))

@@ -2,7 +2,7 @@
 
 Each has the columns dataset, method, n, metric, value, low and high. Against the method in
 `reference` come difference, difference_low, difference_high and p_value. p_adjusted follows Holm's
-correction over the whole table.
+correction over all the tests of a dataset, so it is the same in every table that shows a test.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,6 +34,8 @@ _COLUMNS = [
     *("difference_low", "difference_high", "p_value"),
 ]
 
+_EVERYONE, _USER_GROUPS, _ITEM_GROUPS = "everyone", "user groups", "item groups"
+
 Row = dict[str, Any]
 
 
@@ -47,11 +49,7 @@ def summary(
 
     `reference` is a method's name, or "model". By default it is the first method.
     """
-    rows: list[Row] = []
-    for place, against in _places(results, metrics, at, reference):
-        samples = {name: _sample(results, name, place) for name in against}
-        rows += _rows(place, samples, against, results.measures[place["metric"]])
-    return _table(rows, results)
+    return _table(_pick(results, _EVERYONE, metrics, at, reference), results)
 
 
 def by_user_group(
@@ -61,46 +59,21 @@ def by_user_group(
     reference: str | None = None,
 ) -> pd.DataFrame:
     """`summary` within each `group` of users, and then the gaps between the groups."""
-    rows: list[Row] = []
-    gaps, gaps_in_gain = [], []
-    for place, against in _places(results, metrics, at, reference):
-        groups = user_group_names(results, place["dataset"])
-        if {GAP, GAP_IN_GAIN} & set(groups):
-            raise SettingsError(f"{GAP!r} and {GAP_IN_GAIN!r} name rows of the table, not groups.")
-        samples = [{name: _sample(results, name, place, g) for name in against} for g in groups]
-        for group, own in zip(groups, samples, strict=True):
-            rows += _rows(place | {"group": group}, own, against, results.measures[place["metric"]])
-        for name, other in against.items():
-            row = place | {"method": name}
-            gaps.append(row | {"group": GAP} | gap(own[name] for own in samples)._asdict())
-            if other != name:
-                in_gain = gap(own[name] - own[other] for own in samples)._asdict()
-                gaps_in_gain.append(row | {"group": GAP_IN_GAIN, "reference": other} | in_gain)
-    order = {name: at for at, name in enumerate(dict.fromkeys(row["group"] for row in rows))}
-    rows.sort(key=lambda row: order[row["group"]])
-    return _table(rows + gaps + gaps_in_gain, results, "group")
+    rows = _pick(results, _USER_GROUPS, metrics, at, reference)
+    names = [name for dataset in results.datasets for name in user_group_names(results, dataset)]
+    order = [*names, GAP, GAP_IN_GAIN]
+    return _table(sorted(rows, key=lambda row: order.index(row["group"])), results, "group")
 
 
 def by_item_group(
     results: Results, at: Sequence[int] | None = None, reference: str | None = None
 ) -> pd.DataFrame:
     """For each `group` of items, its recall (group_recall) and its listed_share of the lists."""
-    rows: list[Row] = []
-    for dataset, n in product(results.datasets, at or results.at):
-        against = references(results, dataset, reference)
-        trials = (trial for key, trial in results.trials.items() if key[0] == dataset)
-        for group in dict.fromkeys(name for trial in trials for name in trial.item_groups):
-            for metric, measure in ITEM_GROUP_MEASURES.items():
-                place = {"dataset": dataset, "group": group, "n": n, "metric": metric}
-                samples = {
-                    m: results.item_group_sample(dataset, m, metric, n, group) for m in against
-                }
-                rows += _rows(place, samples, against, measure)
-    return _table(rows, results, "group")
+    return _table(_pick(results, _ITEM_GROUPS, None, at, reference), results, "group")
 
 
 def joined(*tables: pd.DataFrame) -> pd.DataFrame:
-    """Several of these tables as one, with Holm's correction over all its tests."""
+    """Tables of different results as one, with Holm's correction over just its own tests."""
     table = pd.concat(tables, ignore_index=True)[tables[-1].columns]
     return table.assign(p_adjusted=holm(table["p_value"]))
 
@@ -129,21 +102,72 @@ def references(results: Results, dataset: str, reference: str | None) -> dict[st
     }
 
 
-def _places(
-    results: Results, metrics: Sequence[str] | None, at: Sequence[int] | None, reference: str | None
-) -> Iterator[tuple[Row, dict[str, str]]]:
-    """Each dataset, n and metric that could be taken, with its `references`."""
-    for dataset, (_, test) in results.splits.items():
-        against = references(results, dataset, reference)
-        for n, metric in product(at or results.at, metrics or results.measures):
-            if metric not in results.measures:
-                raise SettingsError(f"The results have {list(results.measures)}, not {metric!r}.")
-            if not (test.implicit and results.measures[metric].needs_ratings):
-                yield {"dataset": dataset, "n": n, "metric": metric}, against
+def _pick(
+    results: Results,
+    kind: str,
+    metrics: Sequence[str] | None,
+    at: Sequence[int] | None,
+    reference: str | None,
+) -> list[Row]:
+    """The rows of one kind, for some of the metrics and list lengths."""
+    if unknown := [name for name in metrics or () if name not in results.measures]:
+        raise SettingsError(f"The results have {list(results.measures)}, not {unknown[0]!r}.")
+    places = [results.cutoff(n) for n in at or results.at]
+    wanted = [None] if kind == _ITEM_GROUPS else metrics or results.measures
+    rows = []
+    for dataset in results.datasets:
+        family = _family(results, dataset, references(results, dataset, reference))
+        for place, metric in product(places, wanted):
+            rows += family.get((kind, results.at[place], metric), [])
+    return rows
 
 
-def _sample(results: Results, method: str, place: Row, group: str | None = None) -> Sample:
-    return results.sample(place["dataset"], method, place["metric"], place["n"], group)
+def _family(results: Results, dataset: str, against: Mapping[str, str]) -> dict[Any, list[Row]]:
+    """All the rows of a dataset by kind, n and metric, with one correction over their tests."""
+    key = dataset, *against.items()
+    if key not in results.families:
+        family: dict[Any, list[Row]] = {}
+        is_implicit = results.splits[dataset][1].implicit
+        for n in results.at:
+            for metric, measure in results.measures.items():
+                if not (is_implicit and measure.needs_ratings):
+                    place = {"dataset": dataset, "n": n, "metric": metric}
+                    samples = {name: results.sample(method=name, **place) for name in against}
+                    family[_EVERYONE, n, metric] = [*_rows(place, samples, against, measure)]
+                    family[_USER_GROUPS, n, metric] = [*_user_group_rows(results, place, against)]
+            family[_ITEM_GROUPS, n, None] = [*_item_group_rows(results, dataset, n, against)]
+        rows = [row for part in family.values() for row in part]
+        adjusted = holm(pd.Series([row["p_value"] for row in rows], dtype=float))
+        for row, p_adjusted in zip(rows, adjusted, strict=True):
+            row["p_adjusted"] = p_adjusted
+        results.families[key] = family
+    return results.families[key]
+
+
+def _user_group_rows(results: Results, place: Row, against: Mapping[str, str]) -> Iterator[Row]:
+    groups = user_group_names(results, place["dataset"])
+    if {GAP, GAP_IN_GAIN} & set(groups):
+        raise SettingsError(f"{GAP!r} and {GAP_IN_GAIN!r} name rows of the table, not groups.")
+    samples = [{m: results.sample(method=m, group=g, **place) for m in against} for g in groups]
+    for group, own in zip(groups, samples, strict=True):
+        yield from _rows(place | {"group": group}, own, against, results.measures[place["metric"]])
+    for name, other in against.items() if groups else ():
+        row = place | {"method": name}
+        yield row | {"group": GAP} | gap(own[name] for own in samples)._asdict()
+        if other != name:
+            in_gain = gap(own[name] - own[other] for own in samples)._asdict()
+            yield row | {"group": GAP_IN_GAIN, "reference": other} | in_gain
+
+
+def _item_group_rows(
+    results: Results, dataset: str, n: int, against: Mapping[str, str]
+) -> Iterator[Row]:
+    trials = (trial for key, trial in results.trials.items() if key[0] == dataset)
+    for group in dict.fromkeys(name for trial in trials for name in trial.item_groups):
+        for metric, measure in ITEM_GROUP_MEASURES.items():
+            place: Row = {"dataset": dataset, "group": group, "n": n, "metric": metric}
+            samples = {name: results.item_group_sample(method=name, **place) for name in against}
+            yield from _rows(place, samples, against, measure)
 
 
 def _rows(
@@ -158,7 +182,7 @@ def _rows(
 
 
 def _table(rows: list[Row], results: Results, *keys: str) -> pd.DataFrame:
-    table, measures = pd.DataFrame(rows, columns=["dataset", *keys, *_COLUMNS]), results.measures
-    table["p_adjusted"] = holm(table["p_value"].astype(float))
+    table = pd.DataFrame(rows, columns=["dataset", *keys, *_COLUMNS, "p_adjusted"])
+    measures = results.measures
     table["better"] = [(measures | ITEM_GROUP_MEASURES)[name].better for name in table["metric"]]
     return table.assign(relevant=results.relevant)

@@ -1,22 +1,24 @@
 """The one runner of experiments: methods x splits x seeds go in, and `Results` come out."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Annotated, Any, TypeAlias
 
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, SkipValidation
 
 from poprec.arguments import Count, Seed, checked_arguments
 from poprec.data.ratings import Ratings
-from poprec.errors import DataError, PoprecError
+from poprec.errors import PoprecError
 from poprec.evaluation.fitting import LEFT_OUT, Fitter, settings_key
 from poprec.evaluation.groups import Groups
 from poprec.evaluation.held_out import HeldOut, Relevant
 from poprec.evaluation.measures import Metrics
 from poprec.evaluation.results import Listing, Results
-from poprec.evaluation.tuning import Tuned, Tuner, Tuning, summarise
-from poprec.models.base import Recommender
+from poprec.evaluation.tuning import Tuned, Tuner, Tuning, as_tuned, summarise, tuning_seeds
+from poprec.evaluation.validation import CannotTuneError, Validation
+from poprec.models.base import SEED_SETTINGS, Recommender
 from poprec.models.wrapper import Wrapper
 from poprec.resources import progress
 
@@ -32,11 +34,12 @@ def run_trials(
     splits: Mapping[str, Split | Callable[[int], Split]],
     *,
     seeds: Annotated[Sequence[Seed], Field(min_length=1)] | None = None,
-    at: "int | Sequence[int]" = 10,
+    at: SkipValidation[int | Sequence[int]] = 10,
     relevant: Relevant = "liked",
-    metrics: "Metrics | None" = None,
+    metrics: SkipValidation[Metrics | None] = None,
     groups: Groups | None = None,
     item_groups: Groups | None = None,
+    validation: Validation = None,
     validation_users: Count | None = None,
     every_mean: bool = False,
 ) -> Results:
@@ -47,10 +50,12 @@ def run_trials(
             (dataset, train, seed) that gives them, where they differ between datasets; its models
             are used as they are, so it must seed them itself.
         splits: by the dataset's name, (train, test) or a function of the seed that gives them.
-        seeds: each draws the models' starts and the validation set. By default the models keep
-            their own seeds, and one that is already fitted on the training set is used as it is.
+        seeds: each draws the models' starts and the validation set, so a winner of `tune` is
+            chosen anew. By default the models keep their own seeds, and one that is already fitted
+            on the training set is used as it is.
         at, relevant, metrics: as in `evaluate`. By default, every metric that the data allows.
         groups, item_groups: as in `compare`.
+        validation: as in `tune`, for every method that names none of its own.
         validation_users: tune on a sample of this many users.
         every_mean: `Results.rows` also gets the means of the metrics that were not asked for.
 
@@ -63,7 +68,8 @@ def run_trials(
         # The seeds of one split run together, so that they share fits and threads.
         rounds = [[seed] for seed in all_seeds] if callable(split) else [all_seeds]
         for together in progress(rounds, f"{dataset}, seeds"):
-            held_out = HeldOut(*(split(together[0]) if callable(split) else split), relevant)
+            train, test = split(together[0]) if callable(split) else split
+            held_out = HeldOut(train, test, relevant)
             results.open(dataset, together, held_out)
             given = {}
             for seed in together:
@@ -72,9 +78,11 @@ def run_trials(
                 else:
                     given[seed] = methods if seeds is None else seeded(methods, seed)
                 results.bases |= bases_of(given[seed])
-            runner = Runner(held_out.train, relevant, validation_users)
+            runner = Runner(train, relevant, validation_users, validation, test)
+            first_seeds: dict[tuple[str, int], int] = {}
             for seed, name, listing in runner.run(given, held_out.users, results.at[-1]):
-                results.add(dataset, seed, name, listing)
+                first = first_seeds.setdefault((name, id(listing.lists)), seed)
+                results.add(dataset, seed, name, listing, None if first == seed else first)
     return results
 
 
@@ -83,7 +91,8 @@ def make_lists(
 ) -> dict[str, Listing]:
     """Lists to give to `run_trials` as methods, where the same lists meet several tests.
 
-    `options` are the `relevant` and `validation_users` of tuning.
+    `options` are the `relevant`, `validation` and `validation_users` of tuning, and the `test`
+    that the validation set must be like.
     """
     done = Runner(train, **options).run({seed: seeded(methods, seed)}, users, n)
     return {name: listing for _, name, listing in done}
@@ -96,6 +105,8 @@ class Runner:
     train: Ratings
     relevant: Relevant = "liked"
     validation_users: int | None = None
+    validation: Validation = None
+    test: Ratings | None = None
 
     def run(
         self, by_seed: Mapping[int, Methods], users: Any, n: int
@@ -109,26 +120,26 @@ class Runner:
         tunings = {key: each for key, each in settled.items() if isinstance(each, Tuning)}
         models = [tuning.model for tuning in tunings.values()]
         lists = dict(zip(tunings, Fitter(self.train).lists(models, users, n, "Fits"), strict=True))
-        for key, outcome in settled.items():
-            yield (
-                *key,
-                _listing(outcome, lists.pop(key)) if isinstance(outcome, Tuning) else outcome,
-            )
+        for (seed, name), outcome in settled.items():
+            if isinstance(outcome, Tuning):
+                outcome = _listing(outcome, lists[seed, name], seed)
+            yield seed, name, outcome
 
     def _settle(self, methods: Methods, seed: int) -> dict[str, Tuning | Listing]:
         """Each method as a model with its settings chosen, unless it needs no fit."""
         if not isinstance(methods, Mapping):
             raise TypeError('Give each method a name, as in {"TopPop": poprec.TopPop()}.')
-        tuner = Tuner(self.train, seed, self.validation_users, relevant=self.relevant)
+        options = self.validation_users, self.relevant, self.validation, self.test
+        tuner = Tuner(self.train, seed, *options)
 
         def settle(method: Method) -> Tuning | Listing:
             match method:
                 case Recommender():
-                    return Tuning(method)
+                    return Tuning(method, seeds=tuning_seeds(method))
                 case Tuned():
                     try:
                         return tuner.settle(method)
-                    except (*LEFT_OUT, DataError) as error:
+                    except (*LEFT_OUT, CannotTuneError) as error:
                         return Listing(note=str(error))
                 case pd.DataFrame():
                     return Listing(method)
@@ -144,11 +155,21 @@ class Runner:
         return {name: settle(method) for name, method in progress(methods.items(), "Tuning")}
 
 
+def uses_seed(method: Method) -> bool:
+    """Whether the method's lists on one split can differ from seed to seed."""
+    if isinstance(method, Recommender):
+        return method.uses_seed or bool(tuning_seeds(method))
+    return isinstance(method, Tuned)
+
+
 def seeded(methods: Methods, seed: int) -> dict[str, Method]:
+    """Each method as it is with this seed. One that does not use a seed stays the same object."""
+
     def one(method: Any) -> Any:
-        if isinstance(method, Tuned):
-            return Tuned(method.model.seeded(seed), method.grid, method.metric, one(method.base))
-        return method.seeded(seed) if isinstance(method, Recommender) else method
+        if isinstance(method, Tuned) or (isinstance(method, Recommender) and tuning_seeds(method)):
+            method = as_tuned(method)
+            return replace(method, model=method.model.seeded(seed), base=one(method.base))
+        return method.seeded(seed) if uses_seed(method) else method
 
     return {name: one(method) for name, method in methods.items()}
 
@@ -180,13 +201,27 @@ def wording(model: Recommender) -> str:
             words.append(wording(value))
         elif name == "pool" and value is None:
             words.append("no pool")
-        elif name != "seed" and isinstance(value, str | int | float):
+        elif name not in SEED_SETTINGS and isinstance(value, str | int | float):
             words.append(f"{name} {value:g}" if type(value) is float else f"{name} {value}")
     return f"{type(model).__name__}({', '.join(words)})"
 
 
-def _listing(tuning: Tuning, lists: pd.DataFrame | PoprecError) -> Listing:
+def _listing(tuning: Tuning, lists: pd.DataFrame | PoprecError, seed: int) -> Listing:
     if isinstance(lists, PoprecError):
         return Listing(note=str(lists))
     choice = summarise(tuning) if tuning.best else {}
-    return Listing(lists, wording(tuning.model), tuning.best, choice)
+    seeds = _starts(tuning.model, seed) + tuning.seeds
+    return Listing(lists, wording(tuning.model), tuning.best, choice, seeds=seeds)
+
+
+def _starts(model: Recommender, seed: int) -> list[int]:
+    """The seeds that a model holds. One that keeps its seed elsewhere is taken to have `seed`."""
+    if not model.uses_seed:
+        return []
+    starts = []
+    for name, value in model.settings().items():
+        if isinstance(value, Recommender):
+            starts += _starts(value, seed)
+        elif name in SEED_SETTINGS:
+            starts.append(int(value) if isinstance(value, Integral) else 0)
+    return starts or [seed]

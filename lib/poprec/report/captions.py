@@ -1,13 +1,13 @@
 """The sentences of captions. Each is made from the results, or the table, that it describes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from poprec.evaluation.results import Results
 from poprec.evaluation.statistics import ALPHA, FEWEST_CONTRIBUTORS
-from poprec.evaluation.summaries import user_group_names
+from poprec.evaluation.summaries import GAP, GAP_IN_GAIN, user_group_names
 from poprec.report.tables import heading
 
 
@@ -27,12 +27,9 @@ def setup(results: Results, data: pd.DataFrame) -> str:
 
 
 def intervals(results: Results, data: pd.DataFrame | None = None) -> str:
-    """What the intervals cover."""
+    """What the intervals cover, and which differences have no test for want of seeds."""
     seeds = min(len(results.seeds(name)) for name in results.datasets)
-    sentence = {
-        1: "The 95% intervals cover the users, for one seed.",
-        2: "The 95% intervals cover the users; two seeds are too few to cover the seed.",
-    }.get(seeds, "The 95% intervals cover users and seeds.")
+    sentence = " ".join(filter(None, [_covered(results), _untested(results)]))
     names = [] if data is None else data["metric"].unique()
     whole = [heading(name) for name in names if not _is_per_user(results, name)]
     if not whole:
@@ -43,6 +40,34 @@ def intervals(results: Results, data: pd.DataFrame | None = None) -> str:
         else "and have no interval over users"
     )
     return f"{sentence} Values of {listing(whole)} describe all the lists together, {need}."
+
+
+def _covered(results: Results) -> str:
+    several = [name for name in results.datasets if len(results.seeds(name)) > 1]
+    if len(several) < len(results.datasets):
+        return "The 95% intervals cover the users, for one seed."
+    unreached = dict.fromkeys(method for name in several for method in results.unreached(name))
+    if not unreached:
+        return "The 95% intervals cover users and seeds."
+    is_all = len(unreached) == len(results.methods())
+    if all(map(results.is_resplit, several)):
+        but = "" if is_all else f", and the random draws of all but {_some(unreached)}"
+        return f"The 95% intervals cover users and splits{but}."
+    if is_all:
+        return "The 95% intervals cover the users; the seeds do not reach the methods."
+    return f"The 95% intervals cover users and seeds; the seeds do not reach {_some(unreached)}."
+
+
+def _untested(results: Results) -> str:
+    names = dict.fromkeys(method for name in results.datasets for method in results.untested(name))
+    if not names:
+        return ""
+    return f"One seed cannot test a difference that involves {_some(names)}; use seeds=5."
+
+
+def _some(names: Collection[str], most: int = 6) -> str:
+    shown = list(names)[:most]
+    return listing([*shown, f"{len(names) - most} more"] if len(names) > most else shown)
 
 
 def marks(data: pd.DataFrame) -> str:
@@ -56,13 +81,15 @@ def marks(data: pd.DataFrame) -> str:
     meaning = f"+ and − mark better and worse than {against}"
     if (data["better"] == "neither").any():
         meaning += ", and > and < higher and lower"
-    return f"{meaning} (paired t-test, p < {ALPHA} after Holm's correction over the whole table)."
+    return f"{meaning} (p < {ALPHA} after Holm's correction over all of a dataset's tests)."
 
 
 def standing(row: pd.Series) -> str:
     """A row of a summary against its reference, as in "A is ... B"."""
     if row["p_adjusted"] < ALPHA:
         return "above" if row["difference"] > 0 else "below"
+    if pd.isna(row["p_adjusted"]):
+        return "not tested against"
     return "not clearly different from"
 
 
@@ -86,7 +113,8 @@ def gaps_in(results: Results, data: pd.DataFrame, metrics: Sequence[str]) -> lis
     """Why a table lacks a method, a metric or an interval, and whose lists were short."""
     sentences = _short_lists(results, data["n"].max())
     is_per_user = data["metric"].map(lambda name: _is_per_user(results, name)).astype(bool)
-    if data.loc[is_per_user, "low"].isna().any():
+    is_gap = data["group"].isin([GAP, GAP_IN_GAIN]) if "group" in data else False
+    if (is_per_user & data["low"].isna() & ~np.array(is_gap)).any():
         sentences.append(
             f"A value has no interval if it does not vary, or if fewer than {FEWEST_CONTRIBUTORS} "
             "users add anything but 0 to it."

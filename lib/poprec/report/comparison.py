@@ -65,6 +65,7 @@ def compare(
     test: Ratings,
     *,
     n: Count = 10,
+    seeds: Count = 1,
     relevant: Relevant = "liked",
     metrics: "Metrics | None" = None,
     reference: "str | None" = None,
@@ -77,6 +78,8 @@ def compare(
         methods: a dict of each name's model or lists. A copy of a model is fitted on `train`,
             unless the model already is. A model that is too large for memory, diverges, or needs
             ratings that the data lacks is left out, and the caption says why.
+        seeds: refit each method with this many seeds, and tune it anew if it was tuned. With one,
+            a difference that depends on a random start or on tuning has no test. Use five.
         relevant: which test items count as hits: "all", "positive" or "liked".
         metrics: any of `evaluate`'s, or functions of your own. By default the ranking metrics and
             the disliked share.
@@ -85,7 +88,7 @@ def compare(
         groups: compare within groups of users, and test the gap between them: "popularity" or
             "head" for `user_groups`, the name of a user attribute, or a Series by user ID.
         item_groups: add each item group's recall and its share of the lists: "head" for head and
-            tail, the name of an item attribute, or a Series by item ID.
+            tail, "popularity" for five bands, an item attribute's name, or a Series by item ID.
     """
     if callable(methods):
         raise TypeError('Give each method a name, as in {"TopPop": poprec.TopPop()}.')
@@ -97,6 +100,7 @@ def compare(
     results = run_trials(
         methods,
         {checked_ratings(train).name: (train, test)},
+        seeds=range(seeds) if seeds > 1 else None,
         at=n,
         relevant=relevant,
         metrics=DEFAULT_METRICS if metrics is None else metrics,
@@ -123,7 +127,8 @@ def comparison(
     data = summarise(results, metrics, at, reference)
     if by_item:
         of_items = summaries.by_item_group(results, at, reference)
-        data = summaries.joined(data if by_user else data.assign(group="all items"), of_items)
+        overall = data if by_user else data.assign(group="all items")
+        data = pd.concat([overall, of_items], ignore_index=True)[of_items.columns]
     sentences = [
         f"Top {captions.listing(at or results.at)}.",
         captions.setup(results, data),
@@ -131,6 +136,7 @@ def comparison(
         captions.marks(data),
         *(captions.user_groups(results) if by_user else []),
         *captions.gaps_in(results, data, metrics or list(results.measures)),
+        *results.tuning_notes,
     ]
     return Comparison.of(data, " ".join(filter(None, sentences)))
 
