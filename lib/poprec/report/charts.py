@@ -16,17 +16,24 @@ def curves(
     across: str | None = None,
     step: float = 0,
     zero: bool = True,
+    one_scale: bool = True,
 ) -> PaperFigure:
-    """A line for each value of `by`, moved aside by `step`. x and y are (column, axis title)."""
+    """A line for each value of `by`, moved aside by `step`. x and y are (column, axis title).
+
+    An x that is text is evenly spaced. With `one_scale`, a dataset's panels share their y axis.
+    """
     looks, every = draw.looks_of(table, by), 1 + table[x[0]].nunique() // 20
-    at = draw.side_by_side(table, table[x[0]], by, step) if step else table[x[0]]
-    table = table.assign(place=at)
-    with canvas(style, 4 + 12 * draw.shape(table, across)[0], wide=True) as figure:
-        for axes, rows in draw.panels(figure, table, across, sharey="row" if across else False):
+    is_text = not pd.api.types.is_numeric_dtype(table[x[0]])
+    at = draw.places(table, x[0]) if is_text else table[x[0]]
+    table = table.assign(place=draw.side_by_side(table, at, by, step))
+    (count, columns), sharey = draw.shape(table, across), "row" if across and one_scale else False
+    with canvas(style, 4 + 12 * count, wide=True) as figure:
+        for axes, rows in draw.panels(figure, table, across, sharey=sharey):
             draw.lines(axes, rows, "place", y[0], by, looks, markevery=every)
             draw.intervals(axes, rows, "place", y[0], by, looks)
-            if pd.api.types.is_numeric_dtype(at):
-                axes.xaxis.set_major_locator(draw.round_ticks(integer=True))
+            axes.xaxis.set_major_locator(draw.round_ticks(integer=True))
+            if is_text:
+                draw.name_steps(axes, table[x[0]], columns)
             if zero:
                 draw.zero_line(axes)
         figure.supxlabel(x[1])
@@ -59,7 +66,8 @@ def ranges(
             if bars:
                 colours = [looks[name]["color"] for name in rows[by]]
                 axes.barh(rows["place"], rows[x[0]], step or 0.7, color=colours)
-                axes.hlines(rows["place"], rows["value_low"], rows["value_high"], color="black")
+                ends = rows.reindex(columns=["value_low", "value_high"]).to_numpy(float).T
+                axes.hlines(rows["place"], *ends, color="black")
             else:
                 draw.points(axes, rows, x[0], "place", by, looks)
             axes.xaxis.set_major_locator(draw.round_ticks(7 - columns))

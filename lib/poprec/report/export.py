@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 from poprec.errors import SettingsError
 from poprec.files import saving, write_text
-from poprec.report import text
-from poprec.report.style import STYLES, PaperFigure, Style, resolve, save_options
+from poprec.report import latex, text
+from poprec.report.style import PaperFigure, Style, resolve, save_options
 from poprec.report.tables import to_csv
 
 FORMATS = ("pdf", "svg", "png")
@@ -41,7 +43,12 @@ def export(
     with saving(stem) as draft:
         _save(figure, draft, own_style)
         write_text(f"{draft}.csv", to_csv(table))
-        write_text(f"{draft}.tex", _snippet(figure, draft.name, caption, style, label))
+        inches, label = (
+            (figure.get_figwidth(), figure.get_figheight()),
+            label or text.key(draft.name),
+        )
+        snippet = latex.figure(draft.name, inches, caption, _description(figure), label, style)
+        write_text(f"{draft}.tex", snippet)
 
 
 def _figure_of(drawing: Any) -> Figure:
@@ -67,31 +74,78 @@ def _resize(figure: Figure, style: Style, wide: bool) -> None:
     from matplotlib import pyplot  # slow to import, and our own figures do without it
 
     pyplot.close(figure)  # or a notebook would show it a second time
+    figure.draw_without_rendering()  # with the user's own settings, as they saw it
+    outside = [_outside(figure, way) for way in (0, 1)]
     for axes in figure.axes:
         axes.tick_params(which="both", labelsize=style.font_size)
+        axes.title.set_wrap(True)
     for each in figure.findobj(Text):
         each.set_fontsize(style.font_size)
+    for each in figure.texts:
+        each.set_wrap(each.get_horizontalalignment() == "center" and not each.get_rotation())
     width = style.page if wide else style.column
     height = width * figure.get_figheight() / figure.get_figwidth()
     figure.set_size_inches(width, min(height, style.max_height))
-    # The constrained layout cannot be given to a figure that already has a colour bar.
     if not figure.get_constrained_layout():
-        figure.set_layout_engine("tight", pad=0.3, rect=_room_beside_legends(figure))
+        figure.set_layout_engine("none")
+        for way in (0, 1) * 3:  # the ticks change with the size of their panel
+            _make_room(figure, way, *outside[way], style.font_size / 4 / 72)
 
 
-def _room_beside_legends(figure: Figure) -> tuple[float, float, float, float]:
-    """Put a legend of the whole figure at an edge, and return the part left for the panels."""
-    right = top = 1.0
-    for legend in figure.legends:
-        legend.set_bbox_to_anchor(None)
-        box = legend.get_window_extent().transformed(figure.transFigure.inverted())
-        if box.width > 2 * box.height:
-            legend.set_loc("upper center")
-            top = 0.98 - box.height
-        else:
-            legend.set_loc("center right")
-            right = 0.98 - box.width
-    return 0, 0, right, top
+def _extent(figure: Figure, box: Bbox, way: int) -> np.ndarray:
+    """Where a box starts and ends, across (`way` 0) or up (1), as shares of the figure."""
+    return np.asarray(box.transformed(figure.transFigure.inverted()))[:, way]
+
+
+def _outside(figure: Figure, way: int) -> tuple[list[Any], list[Any]]:
+    """The figure's own titles and legends that lie before its panels, and those after them."""
+    start, end = _extent(figure, Bbox.union([axes.bbox for axes in figure.axes]), way)
+    parts = [*figure.texts, *figure.legends]
+    middles = {each: _extent(figure, each.get_window_extent(), way).mean() for each in parts}
+    parts.sort(key=lambda each: -abs(middles[each] - 0.5))
+    return [p for p in parts if middles[p] < start], [p for p in parts if middles[p] > end]
+
+
+def _make_room(figure: Figure, way: int, before: list[Any], after: list[Any], pad: float) -> None:
+    """Widen the margins and gaps to what their text needs, and keep every part in its order.
+
+    matplotlib's tight layout would lay the panels out anew, over a shared colour bar or an inset.
+    """
+    pad /= figure.get_size_inches()[way]
+    limits = [pad, 1 - pad]
+    for side, inward, parts in ((0, 1, before), (1, -1, after)):
+        for each in parts:
+            extent = _extent(figure, each.get_window_extent(), way)
+            _shift(figure, each, np.eye(2)[way] * (limits[side] - extent[side]))
+            limits[side] += inward * (np.ptp(extent) + pad)
+
+    boxes = {each: np.array(each.get_position(original=True)) for each in figure.axes}
+    bands: list[np.ndarray] = []  # of panels that overlap or touch: their extent, and their text's
+    for axes in sorted(boxes, key=lambda each: boxes[each][0, way]):
+        text = axes.get_tightbbox(for_layout_only=True) or axes.bbox
+        ends = np.array([boxes[axes][:, way], _extent(figure, text, way)])
+        if bands and ends[0, 0] <= bands[-1][0, 1] + 1e-9:
+            both = np.hstack([bands.pop(), ends])
+            ends = np.column_stack([both.min(axis=1), both.max(axis=1)])
+        bands.append(ends)
+    (starts, ends), (text_starts, text_ends) = np.transpose(bands, (1, 2, 0))
+    lead, trail = np.maximum(starts - text_starts, 0), np.maximum(text_ends - ends, 0)
+    gaps = np.maximum(starts[1:] - ends[:-1], trail[:-1] + pad + lead[1:])
+    free = max(limits[1] - trail[-1] - limits[0] - lead[0] - gaps.sum(), 0.1)
+    sizes = (ends - starts) * free / (ends - starts).sum()
+    steps = np.column_stack([np.r_[limits[0] + lead[0], gaps], sizes])
+    for axes, box in boxes.items():
+        box[:, way] = np.interp(box[:, way], np.column_stack([starts, ends]).flat, steps.cumsum())
+        axes.set_position(Bbox(box))
+
+
+def _shift(figure: Figure, part: Text | Legend, by: np.ndarray) -> None:
+    if isinstance(part, Text):
+        part.set_position(tuple(by + part.get_position()))
+    else:
+        corner = figure.transFigure.inverted().transform(part.get_window_extent().p0)
+        part.set_bbox_to_anchor(None)
+        part.set_loc(tuple(by + corner))
 
 
 def _save(figure: Figure, stem: str | Path, style: Style) -> None:
@@ -106,28 +160,6 @@ def _save(figure: Figure, stem: str | Path, style: Style) -> None:
                 figure.savefig(f"{stem}.{kind}", **save_options(kind))
         finally:
             figure.set_layout_engine(engine)
-
-
-def _snippet(figure: Figure, name: str, caption: str, style: Style, label: str) -> str:
-    environment = "figure*" if figure.get_figwidth() > style.column + 0.01 else "figure"
-    beside = rf"\CurrentFilePath/{name}.pdf"
-    description = [
-        r"\providecommand{\Description}[1]{}",
-        rf"\Description{{{text.latex(_description(figure))}}}",
-    ]
-    lines = [
-        r"% Needs \usepackage{graphicx}. The figure is at its final size, and shrinks only to fit.",
-        rf"\begin{{{environment}}}[tb]",
-        r"\centering",
-        r"\providecommand{\CurrentFilePath}{.}% The PDF beside this file comes before a namesake.",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\IfFileExists{{{beside}}}{{\includegraphics{{{beside}}}}}"
-        rf"{{\includegraphics{{{name}.pdf}}}}}}",
-        rf"\caption{{{text.latex(caption)}}}\label{{fig:{label or text.key(name)}}}",
-        *(description if style == STYLES["acm"] else []),
-        rf"\end{{{environment}}}",
-    ]
-    return "\n".join([*lines, ""])
 
 
 def _description(figure: Figure) -> str:

@@ -1,10 +1,11 @@
 """Every figure of the suite, as a function from a tidy table to a matplotlib Figure."""
 
 from collections.abc import Callable
-from itertools import cycle
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
+from matplotlib.ticker import FixedLocator, PercentFormatter
 
 from poprec.errors import SettingsError
 from poprec.evaluation.statistics import ALPHA
@@ -25,7 +26,7 @@ from poprec.report.style import (
 )
 from poprec.report.tables import heading
 
-__all__ = ["FIGURES", "export", "named"]
+__all__ = ["FIGURES", "drawing_of", "export"]
 
 Look = str | Style
 
@@ -38,13 +39,16 @@ def drawing(function: Callable[..., PaperFigure]) -> Callable[..., PaperFigure]:
     return function
 
 
-def named(name: str) -> Callable[..., PaperFigure]:
+def drawing_of(name: str) -> Callable[..., PaperFigure]:
     if name not in FIGURES:
         raise SettingsError(
             f"The suite has no drawing {name!r}. Pass a figure of your own, or the name of one of "
             f"{', '.join(FIGURES)}."
         )
     return FIGURES[name]
+
+
+named = drawing_of
 
 
 @drawing
@@ -158,8 +162,15 @@ def similarities(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 @drawing
 def rounds(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, similarity, variant, round, precision."""
-    y = ("precision", "Precision@10")
-    return curves(table, style, ("round", "Round"), y, "variant", "similarity")
+    names = "Round " + table["round"].astype(str)
+    shades = colormaps["Blues"](np.linspace(0.95, 0.35, names.nunique()))
+    looks = {n: {"color": c, "marker": "s"} for n, c in zip(names.unique(), shades, strict=True)}
+    table = table.assign(round=names, dataset=table["dataset"] + ", " + table["similarity"])
+    x = ("precision", "Precision@10")
+    figure = ranges(table, style, x, "variant", "round", looks=looks, bars=True)
+    for axes in figure.axes:
+        axes.set_xlim(0, 1.05 * table["precision"].max() or None)
+    return figure
 
 
 @drawing
@@ -177,22 +188,37 @@ def methods(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 
 @drawing
 def tradeoff(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
-    """Columns: dataset, model, weight, coverage, ndcg."""
-    looks = draw.looks_of(table, "model")
-    named = table["weight"].isin([table["weight"].min(), 0, table["weight"].max()])
-    with canvas(style, 4 + 12 * table["dataset"].nunique(), wide=True) as figure:
-        for axes, rows in draw.panels(figure, table.assign(named=named), "model"):
-            draw.lines(axes, rows, "coverage", "ndcg", "model", looks)
-            for row in rows[rows["named"]].itertuples():
-                weight = f"weight {row.weight:g}".replace("-", "−")
-                side = {"ha": "right", "xytext": (-4, 0)} if row.weight > 0 else {"xytext": (4, 3)}
-                axes.annotate(weight, (row.coverage, row.ndcg), textcoords="offset points", **side)
-            axes.margins(y=0.15)
-            axes.set_xlim(0, 1.2 * rows["coverage"].max())
-            axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
-            axes.xaxis.set_major_locator(draw.round_ticks())
-        figure.supxlabel("Catalogue coverage")
-        figure.supylabel("nDCG@10 on liked items")
+    """Columns: dataset, model, weight, coverage, ndcg, and any of the last two's _low and _high."""
+    metrics = {"ndcg": "nDCG@10 on liked items", "coverage": "catalogue coverage"}
+    table = _by_metric(table.rename(columns={"model": "method"}), metrics)
+    table["step"] = [f"{weight:g}".replace("-", "−") for weight in table["weight"]]
+    return sensitivity(table, style, "Popularity weight: 0 is the model itself")
+
+
+@drawing
+def sensitivity(table: pd.DataFrame, style: Look = "acm", along: str = "") -> PaperFigure:
+    """Columns: dataset, method, metric, step (as text), value, low, high. `along` says what the
+    steps are, such as a setting's values or groups of items."""
+    table = table.rename(columns={"low": "value_low", "high": "value_high"})
+    table["metric"] = table["metric"].map(heading)
+    x, y, step = ("step", label(along)), ("value", ""), 0.3 / max(table["method"].nunique(), 6)
+    return curves(table, style, x, y, "method", "metric", step, zero=False, one_scale=False)
+
+
+@drawing
+def placebo(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
+    """Columns: dataset, counted, n, gain, gain_low, gain_high."""
+    x, y = ("n", "List length n"), ("gain", "Gain in precision@n")
+    return curves(table, style, x, y, "counted", step=0.2)
+
+
+@drawing
+def familiarity(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
+    """Columns: dataset, share (its name), method, value, low, high."""
+    x = ("value", "Share of the listed tracks")
+    figure = ranges(table, style, x, "method", "method", "share")
+    for axes in figure.axes:
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return figure
 
 
@@ -223,28 +249,16 @@ def exposure(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 
     `dial` is True for the methods from SVD++ to pure popularity, which are joined in their order.
     """
-    others = draw.looks_of(table[~table["dial"]], "method")
-    steps = {name: look(name) for name in table.loc[table["dial"], "method"]}
-    datasets = table.groupby("dataset", sort=False)
-    with canvas(style, 38, wide=True) as figure:
-        grid = figure.subplots(2, len(datasets), squeeze=False)
-        for (upper, lower), (name, rows) in zip(grid.T, datasets, strict=True):
-            dial, rest = rows[rows["dial"]], rows[~rows["dial"]]
-            for axes, shown, looks in ((upper, dial, steps), (lower, rest, others)):
-                axes.plot(dial["ndcg"], dial["liked_share"], color=GREY, zorder=1)
-                draw.points(axes, shown, "ndcg", "liked_share", "method", looks, alpha=0.35)
-                axes.xaxis.set_major_locator(draw.round_ticks())
-                axes.yaxis.set_major_locator(draw.round_ticks())
-            # On either side of the line in turn, as neighbouring steps can almost coincide.
-            sides = cycle([(3, "left", "bottom"), (-3, "right", "top")])
-            for row, (by, ha, va) in zip(dial.itertuples(), sides, strict=False):
-                text, at = label(row.method.removeprefix("PBSVD++, ")), (row.ndcg, row.liked_share)
-                upper.annotate(text, at, (by, by), textcoords="offset points", ha=ha, va=va)
-            draw.title(upper, f"{name}: from SVD++ to popularity", len(datasets))
-            draw.title(lower, f"{name}: the other methods", len(datasets))
-        figure.supxlabel("nDCG@10 on held-out, self-selected ratings")
-        figure.supylabel("Liked share on the random test")
-        draw.legend(figure, others, linestyle="none")
+    table = _by_metric(table, {"ndcg": "nDCG@10", "liked_share": "liked share"})
+    table["dataset"] += ", " + table["metric"]
+    looks = {True: series(0), False: series(0) | {"color": GREY}}
+    x = ("value", "nDCG@10 on held-out ratings, and liked share on the random test")
+    figure = ranges(table, style, x, "method", "dial", looks=looks)
+    figure.legends.clear()
+    dials = table.assign(place=draw.places(table, "method")).query("dial")
+    for axes, (_, dial) in zip(figure.axes, dials.groupby("dataset", sort=False), strict=False):
+        with figure.style.applied():
+            axes.plot(dial["value"], dial["place"], color=GREY, zorder=1)
     return figure
 
 
@@ -261,19 +275,25 @@ def head_turnover(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 def half_life(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, cut, half_life (as text), ndcg."""
     x = ("half_life", "TopPop's half-life in days")
-    figure = curves(table, style, x, ("ndcg", "nDCG@10 on liked items"), "cut")
-    for axes in figure.axes:
-        axes.tick_params("x", labelrotation=60)
-    return figure
+    return curves(table, style, x, ("ndcg", "nDCG@10 on liked items"), "cut")
 
 
 @drawing
 def frontier(
-    table: pd.DataFrame, style: Look = "acm", x: str = "aplt", y: str = "ndcg"
+    table: pd.DataFrame,
+    style: Look = "acm",
+    x: str = "aplt",
+    y: str = "ndcg",
+    ring: str | None = None,
+    sqrt: bool = False,
 ) -> PaperFigure:
     """Columns: dataset, method, and the metrics `x` and `y`, with bars for any such as ndcg_low
-    and ndcg_high. A method's line runs through its rows in order."""
-    looks, (rows_of_panels, columns) = draw.looks_of(table, "method"), draw.shape(table)
+    and ndcg_high. A method's line runs through its rows in order, and the method `ring` is a ring.
+    `sqrt` gives x, a share, a square-root scale, so that a long line does not squeeze the rest."""
+    looks, (rows_of_panels, columns) = dict(draw.looks_of(table, "method")), draw.shape(table)
+    if ring in looks:
+        circle = {"marker": "o", "markersize": 1.1 * resolve(style).font_size, "zorder": 3}
+        looks[ring] = HOLLOW | circle | {"color": "black", "markerfacecolor": "none", "ls": "none"}
     wide = columns > 1 or sum(map(len, looks)) > 80  # a long legend needs the page's width
     height = 28 if resolve(style).column > 8 else 22
     with canvas(style, height + 14 * (rows_of_panels - 1), wide) as figure:
@@ -281,7 +301,15 @@ def frontier(
             draw.intervals(axes, rows, x, y, "method", looks, alpha=0.3)
             draw.lines(axes, rows, x, y, "method", looks)
             axes.xaxis.set_major_locator(draw.round_ticks())
-        figure.supxlabel("Long-tail share (APLT)" if x == "aplt" else label(heading(x)))
+            if sqrt:
+                roots = (lambda at: np.sign(at) * np.abs(at) ** 0.5, lambda at: at * np.abs(at))
+                axes.set_xscale("function", functions=roots)
+                axes.xaxis.set_major_locator(FixedLocator([0, 0.01, 0.05, 0.1, 0.2, 0.5, 1]))
+                axes.xaxis.set_major_formatter("{x:g}")
+                axes.update_datalim([(0, rows[y].max()), (0.05, rows[y].max())])
+                axes.autoscale()
+        name = "Long-tail share (APLT)" if x == "aplt" else label(heading(x))
+        figure.supxlabel(name + " (square-root scale)" * sqrt)
         figure.supylabel(label(heading(y)))
         draw.legend(figure, looks)
     return figure
@@ -342,3 +370,15 @@ def published(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     table = pd.concat([theirs, table.assign(source="poprec", value=table["ours"])])
     table = table.assign(dataset="epinions", metric=table["metric"].map(heading))
     return ranges(table, style, ("value", "Lists of 10 items"), "method", "source", "metric")
+
+
+def _by_metric(table: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
+    """With a row for each of these columns, which gives its metric, value, low and high."""
+    parts = [
+        rows.rename(columns={key: "value", f"{key}_low": "low", f"{key}_high": "high"}).assign(
+            metric=name
+        )
+        for _, rows in table.groupby("dataset", sort=False)
+        for key, name in names.items()
+    ]
+    return pd.concat(parts, ignore_index=True)

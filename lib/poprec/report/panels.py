@@ -61,8 +61,23 @@ def panels(
 
 def title(axes: Axes, text: str, columns: int) -> None:
     """Wrapped, so that a long name stays over its own panel."""
+    axes.set_title(wrapped(text, _letters(axes, columns)))
+
+
+def name_steps(axes: Axes, names: Iterable[str], columns: int) -> None:
+    """Name the places on an x axis: aslant if they need it, and only some if they are many."""
+    texts = [label(name) for name in dict.fromkeys(names)]
+    letters = _letters(axes, columns)
+    every = math.ceil(2.5 * len(texts) / letters)
+    is_tight = max(map(len, texts)) * len(texts[::every]) > 1.1 * letters
+    slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
+    axes.set_xticks(range(0, len(texts), every), texts[::every], **slant)
+
+
+def _letters(axes: Axes, columns: int) -> int:
+    """About how many fit across a panel."""
     points = 72 * axes.get_figure(root=True).get_figwidth() / columns  # type: ignore[union-attr]
-    axes.set_title(wrapped(text, int(points / axes.title.get_fontsize() * 1.4)))  # type: ignore[operator]
+    return int(points / axes.title.get_fontsize() * 1.4)  # type: ignore[operator]
 
 
 def wrapped(text: str, width: int) -> str:
@@ -109,7 +124,7 @@ def side_by_side(table: pd.DataFrame, at: Any, by: str, step: float) -> np.ndarr
 def name_rows(figure: PaperFigure, names: Iterable[str]) -> None:
     """Name the rows of panels that share their y axis. The figure grows if the names need it."""
     size, axes = figure.style.font_size, figure.axes[0]
-    texts = [wrapped(name, int(60 * figure.get_figwidth() / size)) for name in dict.fromkeys(names)]
+    texts = [wrapped(name, int(68 * figure.get_figwidth() / size)) for name in dict.fromkeys(names)]
     axes.set_yticks(range(len(texts)), texts)
     axes.set_ylim(len(texts) - 0.5, -0.5)
     needed = len(texts) * max(text.count("\n") + 1 for text in texts) + 4

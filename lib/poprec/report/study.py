@@ -31,7 +31,7 @@ class Chart:
     options: dict[str, Any] = field(default_factory=dict)
 
     def draw(self, style: str | Style) -> PaperFigure:
-        return figures.named(self.drawing)(self.table, style, **self.options)
+        return figures.drawing_of(self.drawing)(self.table, style, **self.options)
 
 
 @dataclass(repr=False)
@@ -50,6 +50,13 @@ class Study:
     """For each method, the line of the trade-off figure that runs through it."""
     along_lines: str = ""
     """For that figure's caption, the settings along each line."""
+    settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For each method, the name of its kind as "method", and the settings that it was given."""
+    digits: int | None = None
+    intervals: bool | None = None
+    """The tables' own choice of these two, as in `Table.to_latex`."""
+    remarks: Sequence[str] = ()
+    """Sentences for the note of every table and figure."""
 
     def table(self, n: int | None = None) -> Comparison:
         """The methods' means, intervals and tests, with the datasets side by side."""

@@ -27,21 +27,26 @@ HOLLOW: dict[str, Any] = {"markerfacecolor": "white", "markeredgewidth": None}
 # Methods that seldom meet in a figure share a colour. Past Okabe and Ito's, most are Paul Tol's.
 _METHODS_BY_COLOUR = {
     "#0072B2": ("svd++",),
-    "#D55E00": ("pbsvd++", "discounted"),
+    "#D55E00": ("pbsvd++", "lightgcn"),
     "#009E73": ("pbsvd++ no pool", "rp3beta"),
     "#000000": ("toppop",),
     "#CC79A7": ("personalpopularity", "calibrated", "calibratedpopularity"),
     "#E69F00": ("bpr", "balanced", "balancedreranker"),
     "#56B4E9": ("itemknn", "mahout svd++"),
-    "#6F4CC3": ("ease binary", "ease", "ease ratings", "ease centred", "ease liked"),
+    "#6F4CC3": ("ease binary", "ease", "ease centred", "ease ratings", "ease liked"),
     "#882255": ("ials", "topdpi"),
     "#999933": ("userknn", "movieavg"),
     "#117733": ("xquad",),
     "#8C510A": ("puresvd", "trending"),
     "#999999": ("random",),
+    "#EE3377": ("discounted",),
+    "#332288": ("ips",),
+    "#44AA99": ("pd",),
+    "#CC6677": ("macr",),
+    "#66A61E": ("sampledsoftmax",),
 }
 _METHODS = {name: colour for colour, names in _METHODS_BY_COLOUR.items() for name in names}
-_OWN_COLOURS = ("#EE3377", "#44AA99", "#CC3311", "#AA4499", "#66A61E", "#004488", "#C2A24B")
+_OWN_COLOURS = ("#B2182B", "#00A0B0", "#AA4499", "#004488", "#C2A24B", "#7A8FE0", "#4D5D2A")
 
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
@@ -55,6 +60,13 @@ class Style:
     font_size: float
     font: str = "STIXGeneral"
     max_height: float = 7.2
+    beamer: bool = False
+    """Whether its LaTeX goes into a frame of beamer."""
+
+    @property
+    def most_lines(self) -> float:
+        """Of type, in the tallest figure."""
+        return self.max_height * 72 / (1.2 * self.font_size)
 
     def applied(self) -> AbstractContextManager:
         """This style over matplotlib's defaults, whatever the user's rcParams say."""
@@ -103,7 +115,8 @@ STYLES = {
     "acm": Style(column=3.33, page=7.0, font_size=8),
     "ieee": Style(column=3.5, page=7.16, font_size=8),
     "springer": Style(column=4.8, page=4.8, font_size=8, max_height=6.4),
-    "slides": Style(column=12.0, page=12.0, font_size=14, font="DejaVu Sans", max_height=6.6),
+    # beamer's frame is 4.25 in wide, where type of 20 pt becomes 7 pt.
+    "slides": Style(12.0, 12.0, font_size=20, font="DejaVu Sans", max_height=6.6, beamer=True),
 }
 
 
@@ -119,6 +132,9 @@ class PaperFigure(Figure):
 
     def savefig(self, fname: Any, **options: Any) -> None:  # type: ignore[override]
         kind = options.get("format") or Path(str(fname)).suffix[1:]
+        for axes in self.axes:
+            if axes.images:  # the style's grid would lie over them
+                axes.grid(False)
         with self.style.applied():
             super().savefig(fname, **save_options(kind) | options)
 

@@ -1,17 +1,21 @@
 """Tables as CSV, Markdown, LaTeX and HTML."""
 
 import html
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 
+from poprec.errors import SettingsError
 from poprec.files import saving, write_text
-from poprec.report import text
+from poprec.report import latex, text
+from poprec.report.layout import Cell, Column, Grid, narrowed
+from poprec.report.style import Style, resolve
 
 HEADINGS = {
     "ndcg": "nDCG",
@@ -31,16 +35,16 @@ HEADINGS = {
     "p_adjusted": "adjusted p",
 }
 
-_ALIGNED = {"left": "text-align:left", "right": "white-space:nowrap;text-align:right"}
-_COLUMN_CHARACTERS = 56  # of small type, in a column of a two-column page
+_SCREEN = 58  # em of a notebook's output on a small laptop
+_LEFT_OUT = "The ± intervals are left out, so that the table fits. The CSV file has them."
 
 
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    bold: bool = False
-    mark: str = ""
-    """A significance mark, "+" or "−", set as a superscript."""
+class Choices(TypedDict, total=False):
+    style: str | Style
+    digits: int | None
+    """Decimals, for all but counts. By default they suit each column's values."""
+    intervals: bool | None
+    """Whether to print the ±. By default it is printed where it fits."""
 
 
 @dataclass
@@ -49,8 +53,12 @@ class Table:
 
     data: pd.DataFrame
     cells: pd.DataFrame = field(repr=False)
-    """A column that is named by a pair has the first of the two as a heading above its own."""
+    """A column that is named by a pair belongs to the dataset that is the first of the two."""
     caption: str
+    """With its note: see `text.caption_and_note`."""
+    style: str | Style = "acm"
+    digits: int | None = None
+    intervals: bool | None = None
 
     @classmethod
     def of(cls, data: pd.DataFrame, caption: str = "") -> Self:
@@ -61,98 +69,131 @@ class Table:
         return to_csv(self.data)
 
     def to_markdown(self) -> str:
-        header, *rows = self._rows(text.markdown, "**{}**", "<sup>{}</sup>")
-        rule = ["---" if left else "---:" for left in self._left_aligned()]
-        lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-        return "\n".join([*lines, "", text.markdown(self.caption), ""])
+        paragraphs = []
+        for grid in self._grids():
+            header, *rows = _rows(grid, text.markdown, "**{}**", "<sup>{}</sup>")
+            rule = ["---" if column.is_text else "---:" for column in grid.columns]
+            paragraphs.append("\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows)))
+        paragraphs += map(text.markdown, filter(None, text.caption_and_note(self.caption)))
+        return "\n\n".join(paragraphs) + "\n"
 
-    def to_latex(self, label: str = "table") -> str:
-        """A booktabs table, one column wide if it fits, and shrunk if it is wider than the text."""
-        header, *rows = self._rows(
-            text.latex, r"\textbf{{{}}}", r"\textsuperscript{{{}}}", spanned=True
-        )
-        lines = [" & ".join(row) + r" \\" for row in (header, *rows)]
-        columns = "".join("l" if left else "r" for left in self._left_aligned())
-        if spans := self._spans():
-            above = [rf"\multicolumn{{{size}}}{{c}}{{{text.latex(name)}}}" for name, size in spans]
-            ends = np.cumsum([size for _, size in spans])
-            rules = "".join(rf"\cmidrule(lr){{{a + 1}-{b}}}" for a, b in pairwise(ends))
-            lines[0] = " & ".join(above) + rf" \\ {rules}" + "\n" + lines[0]
-        body = [r"\toprule", lines[0], r"\midrule", *lines[1:], r"\bottomrule"]
-        widths = np.char.str_len(self._rows(str, "{}", "{}", spanned=True)).max(axis=0)
-        environment = "table" if (widths + 2).sum() <= _COLUMN_CHARACTERS else "table*"
-        lines = [
-            r"% Needs \usepackage{booktabs,graphicx}",
-            rf"\begin{{{environment}}}[tb]",
-            r"\centering\small",
-            rf"\caption{{{text.latex(self.caption)}}}\label{{tab:{label}}}",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{columns}}}",
-            *body,
-            r"\end{tabular}}",
-            rf"\end{{{environment}}}",
-        ]
-        return "\n".join([*lines, ""])
+    def to_latex(self, label: str = "table", **choices: Unpack[Choices]) -> str:
+        """A booktabs table in 8 pt that fits the page of its `style`.
+
+        If the datasets do not fit side by side, they are stacked. Next the ± is left out, unless
+        `intervals` is True. Then long names are wrapped, and last the table is split.
+        """
+        table = replace(self, **choices)
+        width, _ = latex.room(style := resolve(table.style))
+        tried = (True, False) if table.intervals is None else (table.intervals,)
+        for intervals, stacked in product(tried, (False, True)):
+            grids = replace(table, intervals=intervals)._grids(stacked)
+            if all(grid.width <= width for grid in grids):
+                break
+        remark = _LEFT_OUT if table._has_intervals() and not intervals else ""
+        grids = [part for grid in grids for part in narrowed(grid, width)]
+        return latex.table(grids, self.caption, remark, label, style)
 
     def to_html(self) -> str:
-        header, *rows = self._rows(html.escape, "<b>{}</b>", "<sup>{}</sup>", spanned=True)
-        sides = ["left" if left else "right" for left in self._left_aligned()]
+        grids = self._grids()
+        if any(grid.width > _SCREEN for grid in grids):
+            grids = self._grids(stacked=True)
+        # A browser wraps the text, and puts an interval below its value where it must.
+        width = _SCREEN * (1.6 if self._has_intervals() else 1)
+        parts = (part for grid in grids for part in replace(grid, letters=20).split(width))
+        caption, note = text.html(self.caption)
+        return f'{caption}<div style="overflow-x:auto">{"".join(map(_html, parts))}</div>{note}'
 
-        def line(tag: str, row: list[str]) -> str:
-            cells = zip(row, sides, strict=True)
-            return "".join(f'<{tag} style="{_ALIGNED[at]}">{cell}</{tag}>' for cell, at in cells)
-
-        body = "".join(f"<tr>{line('td', row)}</tr>" for row in rows)
-        above = "".join(
-            f'<th colspan="{size}" style="text-align:center">{html.escape(name)}</th>'
-            for name, size in self._spans()
-        )
-        head = "".join(f"<tr>{row}</tr>" for row in (above, line("th", header)) if row)
-        table = f"<table>{head}{body}</table>"
-        return f'<p>{html.escape(self.caption)}</p><div style="overflow-x:auto">{table}</div>'
-
-    def save(self, stem: str | Path, label: str = "") -> None:
+    def save(self, stem: str | Path, label: str = "", **choices: Unpack[Choices]) -> None:
         """Write stem.csv, stem.md and stem.tex, whose label is tab:`label` or else tab:stem.
 
         An earlier table of that name moves to earlier/. Any other file in the way is refused.
         """
+        table = replace(self, **choices)
         with saving(stem) as draft:
-            write_text(f"{draft}.csv", self.to_csv())
-            write_text(f"{draft}.md", self.to_markdown())
-            write_text(f"{draft}.tex", self.to_latex(label or text.key(draft.name)))
+            write_text(f"{draft}.csv", table.to_csv())
+            write_text(f"{draft}.md", table.to_markdown())
+            write_text(f"{draft}.tex", table.to_latex(label or text.key(draft.name)))
 
     def __repr__(self) -> str:
-        header, *rows = self._rows(str, "{}", "{}")
-        return f"{pd.DataFrame(rows, columns=header).to_string(index=False)}\n{self.caption}"
+        tables = (_rows(grid, str, "{}", "{}") for grid in self._grids())
+        shown = [pd.DataFrame(rows, columns=head).to_string(index=False) for head, *rows in tables]
+        return "\n".join([*shown, *filter(None, text.caption_and_note(self.caption))])
 
     def _repr_html_(self) -> str:
         return f'<div class="tex2jax_ignore mathjax_ignore">{self.to_html()}</div>'
 
-    def _left_aligned(self) -> list[bool]:
-        numeric = self.data.select_dtypes("number")
-        return [name in list(self.data) and name not in list(numeric) for name in self.cells]
+    def _has_intervals(self) -> bool:
+        cells = self.cells.to_numpy().flat
+        return self.intervals is not False and any(cell.margin is not None for cell in cells)
 
-    def _spans(self) -> list[tuple[str, int]]:
-        """Each upper heading with its number of columns, or nothing if there is none."""
-        above = [name[0] if isinstance(name, tuple) else "" for name in self.cells]
-        return [(name, len([*run])) for name, run in groupby(above)] if any(above) else []
+    def _grids(self, stacked: bool = False) -> list[Grid]:
+        """One, unless some rows share no column with those above them."""
+        digits, intervals = self.digits, self.intervals is not False
+        if digits is not None and digits not in range(16):
+            raise SettingsError(f"digits is the number of decimals, from 0 to 15, not {digits!r}.")
 
-    def _rows(
-        self, escape: Callable[[str], str], bold: str, mark: str, spanned: bool = False
-    ) -> list[list[str]]:
-        """The header and the body. Unless it is `spanned`, the header has the upper headings."""
+        def shown(cell: Cell) -> Cell:
+            decimals = cell.decimals if digits is None or not cell.decimals else int(digits)
+            return replace(cell, decimals=decimals, margin=cell.margin if intervals else None)
 
-        def title(name: str | tuple[str, str]) -> str:
-            if isinstance(name, str):
-                return heading(name)
-            return heading(name[1]) if spanned else f"{name[0]}: {heading(name[1])}"
+        def column(name: str | tuple[str, str], cells: pd.Series) -> Column:
+            above, own = name if isinstance(name, tuple) else ("", name)
+            return Column(heading(own), list(map(shown, cells)), name in texts, above)
 
-        def render(cell: Cell) -> str:
-            body = bold.format(escape(cell.text)) if cell.bold else escape(cell.text)
-            return body + (mark.format(escape(cell.mark)) if cell.mark else "")
+        texts = list(self.data.select_dtypes(exclude="number"))
+        cells = (_stacked(self.cells) if stacked else self.cells).reset_index(drop=True)
+        filled = cells.map(lambda cell: cell.value != "").astype(bool)
+        numbers = filled[[name for name in cells if name not in texts]]
+        is_apart = numbers.any(axis=1) & ~(numbers & numbers.shift(fill_value=True)).any(axis=1)
+        if not is_apart.any():
+            return [Grid([column(*each) for each in cells.items()])]
+        return [
+            Grid([column(*each) for each in rows.loc[:, filled.loc[rows.index].any()].items()])
+            for _, rows in cells.groupby(is_apart.cumsum())
+        ]
 
-        body = [[render(cell) for cell in row] for row in self.cells.itertuples(index=False)]
-        return [[escape(title(name)) for name in self.cells], *body]
+
+def _stacked(cells: pd.DataFrame) -> pd.DataFrame:
+    """With each dataset's columns below those of the one before."""
+    labels, blocks = [name for name in cells if isinstance(name, str)], []
+    for dataset in dict.fromkeys(name[0] for name in cells if name not in labels):
+        own = {name[1]: cells[name] for name in cells if name not in labels and name[0] == dataset}
+        block = pd.DataFrame({"dataset": Cell(dataset)} | dict(cells[labels].items()) | own)
+        blocks.append(block[(block[list(own)] != Cell("")).any(axis=1)])
+    if not blocks:
+        return cells
+    return pd.concat(blocks).map(lambda cell: cell if isinstance(cell, Cell) else Cell("–"))
+
+
+def _rows(grid: Grid, escape: Callable[[str], str], bold: str, mark: str) -> list[list[str]]:
+    """The header and the body."""
+
+    def render(cell: Cell) -> str:
+        body = bold.format(escape(cell.text)) if cell.bold else escape(cell.text)
+        return body + (mark.format(escape(cell.mark)) if cell.mark else "")
+
+    header = [f"{each.above}: " * bool(each.above) + each.heading for each in grid.columns]
+    body = zip(*(map(render, column.cells) for column in grid.columns), strict=True)
+    return [list(map(escape, header)), *map(list, body)]
+
+
+def _html(grid: Grid) -> str:
+    def line(tag: str, row: list[str]) -> str:
+        return "".join(
+            f'<{tag} style="text-align:{"left" if column.is_text else "right"}">{cell}</{tag}>'
+            for cell, column in zip(row, grid.columns, strict=True)
+        )
+
+    _, *rows = _rows(grid, html.escape, "<b>{}</b>", "<sup>{}</sup>")
+    above = "".join(
+        f'<th colspan="{len(run)}" style="text-align:center">{html.escape(name)}</th>'
+        for name, run in grid.spans
+    )
+    head = [above] if len(grid.spans) > 1 else []
+    head.append(line("th", [html.escape(column.heading) for column in grid.columns]))
+    body = [line("td", row).replace("± ", "±&nbsp;") for row in rows]
+    return f"<table>{''.join(f'<tr>{row}</tr>' for row in head + body)}</table>"
 
 
 def tidy(data: pd.DataFrame | pd.Series) -> pd.DataFrame:
@@ -172,10 +213,12 @@ def heading(name: str) -> str:
 
 
 def decimals_for(name: object, largest: float, small: float) -> int:
-    """For a column whose `largest` value is known. Below `small` it gets one more."""
+    """For a column whose `largest` value is known. Below `small` it gets more, up to six."""
     if largest >= 20:
         return 2 if name == "popularity_lift" else 1  # some methods' lift is near 0
-    return 4 if 0 < largest < small else 3
+    if not 1e-12 < largest < small:
+        return 3
+    return min(max(4, 1 - math.floor(math.log10(largest))), 6)
 
 
 def to_csv(data: pd.DataFrame) -> str:
@@ -186,18 +229,16 @@ def to_csv(data: pd.DataFrame) -> str:
 
 
 def _formatted(column: pd.Series) -> pd.Series:
-    def shown(value: Any) -> str:
+    def shown(value: Any) -> Cell:
         if pd.isna(value):
-            return "–"
+            return Cell("–")
         if isinstance(value, bool | np.bool_):
-            return "yes" if value else "no"
+            return Cell("yes" if value else "no")
         if column.name in ("p_value", "p_adjusted"):
-            return "< 0.001" if value < 0.001 else f"{value:.3f}"
-        if column.dtype.kind in "iuf":
-            return f"{value:,.{decimals}f}"
-        return str(value)
+            return Cell("< 0.001" if value < 0.001 else f"{value:.3f}")
+        return Cell(value, decimals=decimals) if column.dtype.kind in "iuf" else Cell(str(value))
 
     decimals = 0
     if column.dtype.kind == "f" and (column.dropna() % 1).any():
         decimals = decimals_for(column.name, column.abs().max(), 0.5)
-    return pd.Series([Cell(shown(value)) for value in column], index=column.index, dtype=object)
+    return pd.Series(list(map(shown, column)), index=column.index, dtype=object)

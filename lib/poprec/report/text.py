@@ -1,10 +1,15 @@
-"""Keeping users' names and titles as plain text in LaTeX, Markdown and spreadsheets."""
+"""Captions, and users' names and titles, as plain text in LaTeX, Markdown and spreadsheets."""
 
 import re
 import unicodedata
+from html import escape
+from itertools import accumulate
 
 from pylatexenc.latexencode import unicode_to_latex
 
+MOST_CAPTION_WORDS = 50
+
+_SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\bvs\.) (?![a-z\d(])")  # not in "Fig. 1" or "e.g. a"
 _OWN_RULES = {
     **{char: "{" + char + "}" for char in "[]*`"},  # after \\ or ! these would be commands
     "|": r"\textbar{}",
@@ -14,15 +19,41 @@ _OWN_RULES = {
 _HAS_FONT = re.compile(r"(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[ -~¡-žΑ-ΡΣ-Ωα-ω–—‘’“”…−≤≥≈→€]")
 
 
+def caption_and_note(text: str) -> tuple[str, str]:
+    """The caption is the first paragraph, as far as its sentences fit. The rest is the note."""
+    paragraph, _, later = text.strip().partition("\n\n")
+    caption, rest = sentences_within(paragraph, MOST_CAPTION_WORDS)
+    if rest and not caption:
+        words = rest.split()
+        caption = " ".join(words[:MOST_CAPTION_WORDS]) + "…"
+        rest = "…" + " ".join(words[MOST_CAPTION_WORDS:])
+    return caption, one_line(f"{rest} {later}")
+
+
+def sentences_within(text: str, words: int) -> tuple[str, str]:
+    """The first sentences, with at most so many words in all, and the other sentences."""
+    sentences = _SENTENCE_END.split(one_line(text))
+    count = sum(total <= words for total in accumulate(len(each.split()) for each in sentences))
+    return " ".join(sentences[:count]), " ".join(sentences[count:])
+
+
+def html(text: str) -> tuple[str, str]:
+    """A caption and its note, as paragraphs."""
+    caption, note = map(escape, caption_and_note(text))
+    return f"<p>{caption}</p>", f"<p><small>{note}</small></p>" if note else ""
+
+
 def latex(text: object) -> str:
     """Text that pdflatex sets with no package. A letter that it has no font for becomes U+4E2D."""
+    return "".join(
+        _OWN_RULES.get(char) or unicode_to_latex(char, unknown_char_warning=False)
+        for char in printable(text)
+    )
 
-    def escape(char: str) -> str:
-        if not _HAS_FONT.match(char):
-            return code_point(char)
-        return _OWN_RULES.get(char) or unicode_to_latex(char, unknown_char_warning=False)
 
-    return "".join(map(escape, unicodedata.normalize("NFC", one_line(text))))
+def printable(text: object) -> str:
+    letters = unicodedata.normalize("NFC", one_line(text))
+    return "".join(char if _HAS_FONT.match(char) else code_point(char) for char in letters)
 
 
 def markdown(text: object) -> str:

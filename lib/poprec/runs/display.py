@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from PIL import Image
 
+from poprec.report import text
 from poprec.report.tables import Table
 
 
@@ -24,7 +25,7 @@ class Shown:
 
     @classmethod
     def figure(cls, png: Path, caption: str) -> Self:
-        return cls(f"<p>{escape(caption)}</p>", caption, png)
+        return cls("".join(text.html(caption)), caption, png)
 
     @classmethod
     def table(cls, table: Table) -> Self:
