@@ -4,7 +4,9 @@ import datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from scipy import sparse
 
 from poprec.data.ratings import Ratings
 from poprec.errors import DataError, SettingsError, UnknownIdError
@@ -114,7 +116,9 @@ def test_titles_are_found_under_any_form_of_the_id():
     "times",
     [
         [JAN_31, FEB_1, MAR_2],
-        [JAN_31 * 1000, FEB_1, MAR_2 * 10**9],
+        [JAN_31 * 1000, FEB_1 * 1000, MAR_2 * 1000],
+        [2024013100, 2024020100, 2024030200],
+        [20240131000000, 20240201000000, 20240302000000],
         ["1,706,659,200", "1.706.745.600", "1709337600,0"],
         [45322, 45323, 45353],
         [20240131, 20240201, 20240302],
@@ -130,7 +134,41 @@ def test_titles_are_found_under_any_form_of_the_id():
     ],
 )
 def test_times_become_seconds(times):
-    assert Ratings(frame(timestamp=times)).times.tolist() == [JAN_31, FEB_1, MAR_2]
+    ratings = Ratings(frame(timestamp=times))
+    assert ratings.times.tolist() == [JAN_31, FEB_1, MAR_2]
+    assert ratings.summary()["times"] == "dates, 2024-01-31 to 2024-03-02"
+
+
+@pytest.mark.parametrize("time", [20240131143059, 202401311430])
+def test_the_digits_of_a_date_and_its_time_of_day(time):
+    expected = pd.Timestamp(str(time), tz="UTC").timestamp()
+    assert Ratings(frame(timestamp=time)).times.tolist() == [expected] * 3
+
+
+@pytest.mark.parametrize(
+    "times", [[0, 7, 180], [9e10, 1.5e11, 4e11], [5, 1e9, 2.6e9], [-3, 0, 2013]]
+)
+def test_numbers_that_are_no_dates_give_an_order_until_they_have_a_unit(times):
+    ratings = Ratings(frame(timestamp=times))
+    assert ratings.times_for("A split").tolist() == times
+    assert "only an order" in ratings.summary()["times"]
+    with pytest.raises(DataError, match=r"A half-life needs .* no dates.*time_unit="):
+        ratings.times_for("A half-life", in_seconds=True)
+    hours = Ratings(frame(timestamp=times), time_unit="hours")
+    assert hours.times_for("A half-life", in_seconds=True).tolist() == [3600 * t for t in times]
+    assert hours.summary()["times"] == "hours"
+
+
+@pytest.mark.parametrize("time", [JAN_31, 20240131, "2024-01-31", pd.Timestamp("2024-01-31")])
+def test_dates_are_no_numbers_of_days(time):
+    with pytest.raises(DataError, match="are dates, and no numbers of days"):
+        Ratings(frame(timestamp=time), time_unit="days")
+
+
+def test_a_unit_may_agree_with_the_dates_but_needs_times():
+    assert Ratings(frame(timestamp=JAN_31), time_unit="seconds").time_unit == "dates"
+    with pytest.raises(DataError, match="time_unit needs times"):
+        Ratings(frame(), time_unit="days")
 
 
 @pytest.mark.parametrize(
@@ -141,6 +179,10 @@ def test_times_become_seconds(times):
         (["24/01/31", "24/02/01", "24/03/02"], "row 0: '24/01/31' does not show which"),
         (["2024-01-31", "10:30", "2024-03-02"], "row 1: '10:30' is not a time"),
         (["2024-01-31", "2024-02-01 10:00 CST", "2024-03-02"], "row 1: .* is not a time"),
+        ([JAN_31, FEB_1 * 1000, MAR_2], "row 1: '1706745600000' is not a time like the others"),
+        ([JAN_31 * 1000, FEB_1, MAR_2 * 1000], "row 1: '1706745600' is not a time like"),
+        ([20240131, 20240231, 20240302], "row 1: '20240231' is not a time like"),
+        (["2024-01-31", "7", "2024-03-02"], "row 1: '7' is not a time like"),
         ([JAN_31, np.inf, None], "row 1: 'inf' is not a time"),
     ],
 )
@@ -165,6 +207,39 @@ def test_the_latest_duplicate_counts_and_order_is_kept(times, kept):
     ratings = Ratings(frame(user=[1, 2, "1"], item=[10, 10, 10], **times))
     assert ratings.to_frame()[["user", "rating"]].to_numpy().tolist() == kept
     assert ratings.notes["duplicates dropped"] == 1
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        pa.table(frame()),
+        frame().to_dict("list"),
+        {1: {10: 1, 20: 5}, 2: {10: 3}, 3: {}},
+        sparse.csc_matrix(([1, 5, 3], ([1, 1, 2], [10, 20, 10]))),
+        sparse.coo_array(([1, 2, 3, 3], ([1, 1, 2, 1], [10, 20, 10, 20]))),
+    ],
+    ids=["Arrow", "columns", "dicts", "CSC", "COO with a cell twice"],
+)
+def test_what_people_have_in_memory(given):
+    assert Ratings(given).checksum() == Ratings(frame()).checksum()
+
+
+def test_each_users_items():
+    ratings = Ratings({"Ann": ["07", "8"], "Bob": {"8", "07"}, "Cy": np.array(["8"]), "Di": []})
+    assert (ratings.implicit, ratings.user_counts.tolist()) == (True, [2, 2, 1])
+    assert ratings.to_frame()["item"].tolist() == ["07", "8", "07", "8", "8"]
+    for faulty in ({1: "12"}, {1: {7: 5}, 2: [7]}, {1: [(7, 5)]}):
+        with pytest.raises(DataError, match=r"a list of items|several items"):
+            Ratings(faulty)
+
+
+def test_a_stored_zero_is_a_rating_only_if_the_scale_says_so():
+    matrix = sparse.csr_array(([1, 0, 5], ([0, 0, 1], [0, 1, 1])))
+    with pytest.raises(DataError, match=r"stores zeros.*missing=0.*scale"):
+        Ratings(matrix)
+    assert Ratings(matrix, missing=0).values.tolist() == [1, 5]
+    assert Ratings(matrix, scale=(0, 5)).values.tolist() == [1, 0, 5]
+    assert Ratings(matrix > 0).implicit
 
 
 def test_what_is_not_a_table_of_ratings():

@@ -214,6 +214,40 @@ def test_rows_after_the_cut_change_no_training_set(seed, tmp_path):
     assert inner.checksum() == earlier.checksum()
 
 
+@pytest.mark.parametrize(
+    "filtered",
+    [
+        lambda log: log.core(3),
+        lambda log: log.at_least(2).core(3),
+        lambda log: log.core(3).at_least(2),
+        lambda log: log.core(3).with_head(items=0.2).sample_users(4),
+    ],
+)
+@pytest.mark.parametrize("seed", range(2))
+def test_a_core_is_taken_of_the_data_as_it_stood_at_each_cut(filtered, seed, tmp_path):
+    rows = random_log(np.random.default_rng(seed), 350, 0, 99)
+    train = filtered(log_of(rows, scale=(1, 5)))
+    for cut, end in ((60, 99), (40, 60)):  # as tuning cuts again
+        write_archive(tmp_path / "train.npz", train)
+        train, test = poprec.split(read_archive(tmp_path / "train.npz"), "time", cut=cut)
+        then = log_of([row for row in rows if row[3] < cut], scale=(1, 5))
+        assert train.checksum() == filtered(then).checksum()
+        assert len(train) < len(then)
+        if not train.implicit:
+            new = {(u, i) for u, i, _, time in rows if time < end and u in train.users}
+            new -= {(user, item) for user, item, _ in cells(then)}
+            assert {(user, item) for user, item, _ in cells(test)} == new
+
+
+def test_a_cut_among_numbers_that_are_no_dates():
+    rows = [("a", item, 1, 10 * item) for item in range(4)]
+    for unit in (None, "days"):
+        assert len(poprec.split(log_of(rows, time_unit=unit), "time", cut=25)[1]) == 1
+    with pytest.raises(DataError, match=r"A cut by date .*time_unit"):
+        poprec.split(log_of(rows), "time", cut="1970-01-15")
+    assert len(poprec.split(log_of(rows, time_unit="days"), "time", cut="1970-01-15")[1]) == 2
+
+
 def test_a_training_set_keeps_no_earlier_row_of_a_test_pair():
     ratings = log_of(random_log(np.random.default_rng(0), 400, 0, 99), scale=(1, 5))
     train, test = poprec.split(ratings)

@@ -16,7 +16,7 @@ from poprec.data.readers.attributes import joined, read_info
 from poprec.data.readers.checks import check_table
 from poprec.data.readers.formats import read_table
 from poprec.data.readers.reading import read_ratings, read_split
-from poprec.data.splits import as_split
+from poprec.data.splits import as_split, relative_popularity
 from poprec.errors import DataError, MissingDataError
 
 
@@ -198,13 +198,15 @@ def load_split(name: str, *, data_dir: str | Path | None = None) -> tuple[Rating
             f"{', '.join(COMES_SPLIT)}. For another, use split(load_dataset(name))."
         )
     if name == "yahoo-r4":
-        return load_yahoo(data_dir)
-    if name == "adressa":
+        train, test = load_yahoo(data_dir)
+    elif name == "adressa":
         train, test = read_split(*dataset_files(name, data_dir), layout="adjacency", name=name)
         train.split_rule = {"how": "uniform", "count": 4}
-        return train, test
-    [path] = dataset_files(name, data_dir)
-    return as_split(*(_load_coat(path) if name == "coat" else _load_cm100k(path)))
+    else:
+        [path] = dataset_files(name, data_dir)
+        train, test = as_split(*(_load_coat(path) if name == "coat" else _load_cm100k(path)))
+    train.test_popularity = relative_popularity(train, test)
+    return train, test
 
 
 def dataset_files(name: str, data_dir: str | Path | None = None) -> list[Path]:

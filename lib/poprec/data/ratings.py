@@ -1,6 +1,7 @@
 """A set of ratings under the user's own IDs."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,16 +15,20 @@ from poprec.data.ids import Vocabulary, as_series, match_ids
 from poprec.data.readers.attributes import Info, Titles, read_info, read_titles
 from poprec.data.readers.cells import Bounds, Missing, MissingIds
 from poprec.data.readers.checks import check_table
-from poprec.data.readers.columns import Columns
-from poprec.data.readers.tables import frame_table
+from poprec.data.readers.columns import Columns, option
+from poprec.data.readers.memory import memory_table
+from poprec.data.readers.times import TimeUnit
 from poprec.data.repeats import rows_where, without_repeats
 from poprec.data.scale import IMPLICIT, Scale
 from poprec.errors import DataError, NeedsRatingsError, NeedsTimesError, SettingsError
 
+ROW_PARTS = (
+    *("users", "items", "user_rows", "item_rows", "values", "times"),
+    *("log", "unfiltered", "filters", "notes"),
+)
 PARTS = (
-    *("name", "scale", "users", "items", "user_rows", "item_rows", "values"),
-    *("times", "time_problem", "titles", "user_info", "item_info", "notes"),
-    *("head", "split_rule", "log", "time_unit", "validation"),
+    *(*ROW_PARTS, "name", "scale", "time_unit", "time_problem", "titles", "user_info"),
+    *("item_info", "head", "split_rule", "validation", "test_popularity"),
 )
 """What ratings consist of. All else is computed from these."""
 
@@ -32,7 +37,9 @@ class Ratings:
     """Ratings in file order, with at most one per user and item.
 
     Args:
-        frame: user, item and optionally a rating and a time, found by their column names.
+        frame: a pandas, polars or Arrow table of user, item and optionally a rating and a time,
+            found by their column names. Or a SciPy sparse matrix of users x items, whose IDs are
+            the numbers of its rows and columns. Or {user: items}, or {user: {item: rating}}.
         columns: which column is which, where the names do not say.
         scale: the lowest and highest possible rating; by default the range observed, if plain.
         positive: the rating from which a preference is positive; by default the midpoint.
@@ -42,6 +49,7 @@ class Ratings:
             Their rows are skipped, as are those with an empty ID. [] skips only the empty ones.
         implicit: take each row as one interaction, whatever its value. Data with no rating, or
             with one rating value and no stated scale, is implicit anyway.
+        time_unit: what the times count, such as "days", if they are numbers and no dates.
         titles: item ID to title, for display, as a mapping or a file.
         user_info, item_info: attributes by ID, as a frame or a file.
         name: what figures and tables call the data.
@@ -62,6 +70,10 @@ class Ratings:
     "days"; or None, for numbers that only give an order."""
     log: dict[str, Any] | None = None
     """If pairs were repeated, the parts from `users` to `times` for all the rows that were read."""
+    unfiltered: "Ratings | None" = None
+    """For a core with times, the ratings that it was taken from, which a time split cuts."""
+    filters: Sequence[Sequence[Any]] = ()
+    """The methods, with their arguments, that made these ratings from `unfiltered`."""
     time_problem: str | None
     """Why the times that were given cannot be put in order, for a split that needs them."""
     titles: dict[str, str]
@@ -77,13 +89,15 @@ class Ratings:
     """For a training set, the arguments of `split` that cut it."""
     validation: "Ratings | str | None" = None
     """For a training set, what tuning validates on: a kind of split, or other ratings."""
+    test_popularity: float | None = None
+    """For a training set that came with its test set, the `relative_popularity` of that."""
     training_set: "Ratings | None" = None
     """For a test set, the ratings that it was held out from."""
 
     @checked_arguments
     def __init__(
         self,
-        frame: pd.DataFrame,
+        frame: Any,
         *,
         columns: Columns = None,
         scale: Bounds = None,
@@ -93,18 +107,16 @@ class Ratings:
         missing_users: MissingIds = None,
         missing_items: MissingIds = None,
         implicit: bool = False,
+        time_unit: TimeUnit | None = None,
         titles: Titles = None,
         user_info: Info = None,
         item_info: Info = None,
         name: str = "ratings",
     ) -> None:
-        if not isinstance(frame, pd.DataFrame):
-            raise DataError(
-                f"Ratings takes a pandas DataFrame, not {type(frame).__name__}. "
-                "For a file, use read_ratings."
-            )
-        table = frame_table(frame, name)
-        parts = check_table(table, columns, scale, missing, implicit, missing_users, missing_items)
+        table = memory_table(frame, name, columns, zero_is_clear=(scale, missing) != (None, None))
+        parts = check_table(
+            table, columns, scale, missing, implicit, missing_users, missing_items, time_unit
+        )
         plain = self.from_parts(**parts, name=name).with_thresholds(positive, liked)
         vars(self).update(
             vars(plain.with_info(titles=titles, user_info=user_info, item_info=item_info))
@@ -188,6 +200,7 @@ class Ratings:
     def subset(self, keep: np.ndarray) -> Self:
         """The ratings that a mask keeps, on the same scale. IDs left with no rating are dropped."""
         kept = self._with(**rows_where(vars(self), keep), log=None, notes={})
+        kept.unfiltered, kept.filters = None, ()
         if self.log is not None:
             logged = is_in(kept, self._with(**self.log))
             kept.log = rows_where(self.log, logged) if logged.sum() > len(kept) else None
@@ -199,11 +212,30 @@ class Ratings:
 
     def before(self, time: float) -> Self:
         """The ratings as they stood before a time in seconds, whatever was changed later."""
+        if self.unfiltered is not None:
+            return self._filter_again(self.unfiltered.before(time), self.filters)
         rows = self.log or vars(self)
         then = self._with(**without_repeats(rows_where(rows, rows["times"] < time)), notes={})
         if self.implicit and not then.values.all():  # see at_least
             return then.subset(then.values > 0)._with(log=then.log)
         return then
+
+    def without_core(self) -> Self:
+        """With the users and items that a core dropped, as a later rating may belong to those."""
+        if self.unfiltered is None:
+            return self
+        return self._filter_again(self.unfiltered, [f for f in self.filters if f[0] == "at_least"])
+
+    def _filter_again(self, ratings: "Ratings", filters: Sequence[Sequence[Any]]) -> Self:
+        for method, *arguments in filters:
+            ratings = getattr(ratings, method)(*arguments)
+        return self._with(**{part: getattr(ratings, part) for part in ROW_PARTS})
+
+    def _remember(self, kept: Self, *call: Any) -> Self:
+        """A core depends on later ratings, so `before` repeats it and the filters after it."""
+        if self.times is None or not (self.filters or call[0] == "core"):
+            return kept
+        return kept._with(unfiltered=self.unfiltered or self, filters=[*self.filters, call])
 
     @checked_arguments
     def at_least(self, rating: float) -> Self:
@@ -218,13 +250,17 @@ class Ratings:
         notes = self.notes | {f"ratings dropped (below {rating:g})": int((~keep).sum())}
         # The log keeps lower ratings as 0, since they replace a pair's earlier, higher one.
         log = self.log and self.log | {"values": (self.log["values"] >= rating).astype(float)}
-        return self.subset(keep)._with(
+        kept = self.subset(keep)._with(
             scale=IMPLICIT, values=np.ones(keep.sum()), log=log, notes=notes, training_set=None
         )
+        return self._remember(kept, "at_least", rating)
 
     @checked_arguments
     def core(self, count: Count) -> Self:
-        """The largest part in which every user and every item has `count` ratings or more."""
+        """The largest part in which every user and every item has `count` ratings or more.
+
+        A time split of it trains on the core of the data as it stood at the cut.
+        """
         keep = np.ones(len(self), dtype=bool)
         while keep.any():
             few_by = np.bincount(self.user_rows[keep], minlength=len(self.users)) < count
@@ -232,7 +268,8 @@ class Ratings:
             dropped = keep & (few_by[self.user_rows] | few_of[self.item_rows])
             if not dropped.any():
                 note = {f"ratings dropped (outside the {count}-core)": int((~keep).sum())}
-                return self.subset(keep)._with(notes=self.notes | note)
+                kept = self.subset(keep)._with(notes=self.notes | note)
+                return self._remember(kept, "core", count)
             keep &= ~dropped
         raise DataError(f"Nothing of {self.name} is left in its {count}-core. Use a lower number.")
 
@@ -250,10 +287,11 @@ class Ratings:
                 'name it, as in columns="timestamp=NAME".'
             )
         if in_seconds and self.time_unit is None:
+            days = option("--time-unit days", 'time_unit="days"')
             raise NeedsTimesError(
                 f"{purpose} needs to know how far apart times are, and those of {self.name} are "
                 f"no dates, but numbers from {self.times.min():g} to {self.times.max():g}. Say "
-                'what they count, as in --time-unit days (time_unit="days" in Python).'
+                f"what they count, as in {days}."
             )
         return self.times
 
@@ -267,7 +305,7 @@ class Ratings:
         if count is None or count >= len(self.users):
             return self
         chosen = np.random.default_rng(seed).choice(len(self.users), count, replace=False)
-        return self.of_users(self.users.ids[chosen])
+        return self._remember(self.of_users(self.users.ids[chosen]), "sample_users", count, seed)
 
     def typical_user(self) -> Any:
         """The ID of a user with the median number of ratings, as an example chosen by rule."""
@@ -374,7 +412,7 @@ class Ratings:
             )
             raise DataError(
                 f"{self.name} has no {ids.kind} attribute {name!r}: {known}. Attributes come "
-                f"from --{ids.kind}-info ({ids.kind}_info= in Python)."
+                f"from {option(f'--{ids.kind}-info', f'{ids.kind}_info=')}."
             )
         rows = ids.find(info.index)
         by_row = info[name][rows >= 0].set_axis(rows[rows >= 0]).reindex(range(len(ids)))
@@ -404,6 +442,10 @@ class Ratings:
                 digest.update(np.ascontiguousarray(column).data)
         if self.log is not None:
             digest.update(self._with(**self.log, log=None).checksum().encode())
+        if self.unfiltered is not None:
+            digest.update(f"{self.unfiltered.checksum()} {[*map(list, self.filters)]}".encode())
+        if self.times is not None and self.time_unit != "dates":
+            digest.update(repr(self.time_unit).encode())
         if self.validation is not None:
             given = self.validation
             digest.update((given if isinstance(given, str) else given.checksum()).encode())
@@ -420,9 +462,16 @@ class Ratings:
             "scale": str(self.scale),
             "positive share": f"{self.is_positive.sum() / max(1, len(self)):.1%}",
             "liked share": f"{self.is_liked.sum() / max(1, len(self)):.1%}",
+            **({} if self.times is None else {"times": self._time_wording(self.times)}),
             **{key: ", ".join(info) for key, info in attributes.items() if info is not None},
             **self.notes,
         }
+
+    def _time_wording(self, times: np.ndarray) -> str:
+        if self.time_unit == "dates" and len(times):
+            first, last = np.array([times.min(), times.max()]).astype("M8[s]").astype("M8[D]")
+            return f"dates, {first} to {last}"
+        return self.time_unit or "no dates, so only an order unless you give time_unit"
 
     def __repr__(self) -> str:
         facts = "; ".join(f"{key}: {value}" for key, value in self.summary().items())

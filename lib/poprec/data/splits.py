@@ -1,6 +1,7 @@
 """Cutting ratings into a training and a test set."""
 
 import datetime
+from numbers import Real
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from poprec.arguments import Seed, checked_arguments
 from poprec.data.ratings import Ratings, checked_ratings, is_in
+from poprec.data.readers.times import SECONDS
 from poprec.errors import DataError, SettingsError
 
 SplitName = Literal["ra", "rb", "random", "latest", "time", "kfold", "uniform"]
@@ -42,7 +44,8 @@ def split(
     - "random", "latest": `count` ratings or a `share` (default 0.2) of each user's, drawn at
       random or the newest; with both, whichever is fewer. The seed orders equal times;
     - "time": the pairs that first occur from `cut` on (a date, in UTC unless it has a zone, or
-      seconds), or in the newest `share` of the ratings. Training is the data as it stood then;
+      a number: seconds, or as in a column that holds no dates), or in the newest `share` of the
+      ratings. Training is the data as it stood then;
     - "kfold": part `fold` (from 0) of `folds` (default 5) even random parts of each user's;
     - "uniform": `count` (default 4) random ratings of each item that has more, or the count that
       comes nearest to a `share` of all ratings; with both, whichever is fewer.
@@ -56,8 +59,9 @@ def split(
     if how in ("ra", "rb"):
         held_out = _position_within_user(ratings) // 10 == (0 if how == "ra" else 1)
     elif how == "time":
+        filtered, ratings = ratings, ratings.without_core()
         times = ratings.times_for("This split")
-        start = np.quantile(times, 1 - (share or 0.2)) if cut is None else _seconds(cut)
+        start = np.quantile(times, 1 - (share or 0.2)) if cut is None else _start(ratings, cut)
         held_out = times >= start
     elif how == "uniform":
         count = _count_per_item(ratings.item_counts, count, share)
@@ -74,16 +78,8 @@ def split(
         quota = _quota(ratings.user_counts, count, share)
         held_out = _position_within_user(ratings, order) < quota[ratings.user_rows]
 
-    if how == "time":  # Keeping a late user's ratings would train on the future.
-        train = ratings.before(start)
-        late = train.users.find(ratings.users.ids) < 0
-        tested = held_out & ~late[ratings.user_rows]
-        train.notes["users left out (joined after the cut)"] = int(late.sum())
-        train.notes["ratings left out with them"] = int(held_out.sum() - tested.sum())
-        if ratings.log is not None:
-            seen = is_in(train, ratings)
-            train.notes["pairs repeated after the cut (not tested)"] = int((tested & seen).sum())
-            tested &= ~seen
+    if how == "time":
+        train, tested = _cut_in_time(filtered, ratings, start, held_out)
     else:
         emptied = np.bincount(ratings.user_rows[~held_out], minlength=len(ratings.users)) == 0
         tested = held_out & ~emptied[ratings.user_rows]
@@ -107,8 +103,33 @@ def split(
     if cut is not None:  # so that a validation set can take as large a part
         train.split_rule |= {"cut": str(cut), "share": float(held_out.mean())}
     test = ratings.subset(tested)
-    train.training_set, test.training_set = None, train
+    train.training_set, train.test_popularity, test.training_set = None, None, train
     return train, test
+
+
+def _cut_in_time(
+    filtered: Ratings, ratings: Ratings, start: float, later: np.ndarray
+) -> tuple[Ratings, np.ndarray]:
+    """The training set from the `filtered` ratings, and which of the `later` ones are tested."""
+    past = ratings.before(start)
+    train = past if filtered is ratings or not len(past) else filtered.before(start)
+    # Keeping a late user's ratings would train on the future.
+    late = past.users.find(ratings.users.ids) < 0
+    train.notes["users left out (joined after the cut)"] = int(late.sum())
+    train.notes["ratings left out with them"] = int((later & late[ratings.user_rows]).sum())
+    tested = later & (train.users.find(ratings.users.ids) >= 0)[ratings.user_rows]
+    if ratings.log is not None:
+        seen = is_in(past, ratings)
+        train.notes["pairs repeated after the cut (not tested)"] = int((tested & seen).sum())
+        tested &= ~seen
+    return train, tested
+
+
+def relative_popularity(train: Ratings, test: Ratings) -> float:
+    """The mean training count of the test ratings' items, over that of the training ratings'."""
+    counts = np.append(train.item_counts, 0)[train.items.find(test.items.ids)]
+    usual = np.average(train.item_counts, weights=train.item_counts)
+    return float(np.average(counts, weights=test.item_counts) / usual)
 
 
 def as_split(
@@ -216,6 +237,14 @@ def _times_that_differ(ratings: Ratings) -> np.ndarray:
             "latest. Use another split."
         )
     return times
+
+
+def _start(ratings: Ratings, cut: Moment) -> float:
+    """A cut, in the terms of `ratings.times`."""
+    if isinstance(cut, Real):
+        return float(cut) * SECONDS.get(ratings.time_unit or "", 1)
+    ratings.times_for("A cut by date", in_seconds=True)
+    return _seconds(cut)
 
 
 def _seconds(cut: Moment) -> float:

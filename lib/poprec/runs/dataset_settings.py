@@ -17,6 +17,7 @@ from poprec.arguments import Share
 from poprec.data.datasets import COMES_SPLIT, DATASETS
 from poprec.data.readers.cells import MissingIds
 from poprec.data.readers.formats import Layout
+from poprec.data.readers.times import TimeUnit
 from poprec.data.splits import SplitName, check_options
 from poprec.models.factors.svdpp import Factors
 
@@ -26,7 +27,8 @@ NOT_FILES = (None, *DATASETS, *VALIDATION_SPLITS)
 """The values of a file setting that are no paths."""
 READING_SETTINGS = (
     *("titles", "user_info", "item_info", "columns", "scale"),
-    *("missing", "missing_users", "missing_items", "implicit", "layout", "separator", "encoding"),
+    *("missing", "missing_users", "missing_items", "implicit", "time_unit"),
+    *("layout", "separator", "encoding"),
 )
 """Those that only a file takes."""
 
@@ -61,6 +63,7 @@ class Source(Strict):
     missing_users: MissingIds = None
     missing_items: MissingIds = None
     implicit: bool = False
+    time_unit: TimeUnit | None = None
     layout: Layout = "rows"
     separator: str | None = None
     encoding: str | None = None
@@ -92,7 +95,14 @@ class Source(Strict):
 
     @property
     def title(self) -> str:
-        return self.name or Path(self.ratings.removesuffix(".gz")).stem
+        return self.name or Path(self.ratings.removesuffix(".gz").removesuffix(".gzip")).stem
+
+    @property
+    def shareable(self) -> dict[str, Any]:
+        """The settings that were given, for a report: with no folder and no user's ID."""
+        given = self.model_dump(exclude_defaults=True)
+        given |= {key: Path(given[key]).name for key in given.keys() & FILE_SETTINGS}
+        return given | ({"missing_users": "given"} if self.missing_users is not None else {})
 
     @property
     def comes_split(self) -> bool:

@@ -19,7 +19,7 @@ from poprec.data.datasets import (
 )
 from poprec.data.ratings import Ratings
 from poprec.data.readers.reading import read_held_out, read_ratings, read_split
-from poprec.data.splits import SplitName, check_disjoint, split
+from poprec.data.splits import SplitName, check_disjoint, relative_popularity, split
 from poprec.errors import DataError, MissingDataError
 from poprec.evaluation import held_out
 from poprec.files import checksum, digest
@@ -47,6 +47,7 @@ class Data:
         else:  # they may be the caller's own
             train, test = copy(train), copy(test)
             train.notes, test.training_set = dict(train.notes), train
+            train.test_popularity = relative_popularity(train, test)
         train.notes["split"] = self.wording(cut)
         if self.filters:
             train.notes["kept"] = self.filters

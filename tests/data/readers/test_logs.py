@@ -107,6 +107,8 @@ PAIRS = [[0, 5], [0, 9], [0, 12], [1, 5], [1, 7], [3, 9]]
         LINES.replace(" ", "\t"),
         "0,5,9,12\n1,5,7,\n2,,,\n3,9,,\n",
         "0,5,9.0,12.0\n1,5,7.0,\n2,,,\n3,9,,\n",
+        "0:5 9 12\n1:5 7\n2:\n3:9\n",
+        "0: 5, 9, 12\n1 : 5, 7\n2:\n3: 9\n",
         "0\t5 9 12\n1\t5 7\n2\t\n3\t9\n",
         "\ufeffTraining set 2024\nuser items\n" + LINES,
     ],
@@ -124,12 +126,54 @@ def test_a_user_and_their_items_on_each_line(save, text):
         "0 5 9 12\n1 5 7\n",
         "0 5 9 12\n1 5 7 8\n",
         "0 5 9 12 4 8\n1 5 7\n2 4 6 8 9\n",
-        "0" + " 7" * 3000 + "\n1 5\n",
+        " ".join(map(str, range(3000))) + "\n1 5\n2 5 7\n",
     ],
 )
 def test_the_refusal_of_such_lines_names_the_layout(save, text):
     with pytest.raises(DataError, match='layout="adjacency"'):
         poprec.read_ratings(save(text))
+
+
+MATRIX = np.random.default_rng(0).integers(6, size=(8, 2100))
+
+
+@pytest.mark.parametrize("separator", [None, " "])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("2 10 11\n3 10 12 13\n2 12 14\n", "line 3: the user 2 has a second line, after line 1"),
+        (pd.DataFrame(MATRIX[:, :40]).to_csv(sep=" ", header=False, index=False), "second line"),
+        (pd.DataFrame(MATRIX[:, :40]).to_csv(sep=" ", header=False), "looks like a matrix"),
+        ('user,items\n1,"[10, 11]"\n2,[10]\n', "line 2: the items are a list"),
+    ],
+    ids=["counts", "matrix", "matrix with users", "lists"],
+)
+def test_other_lines_of_numbers_are_refused(save, text, message, separator):
+    with pytest.raises(DataError, match=f"{message}.*give poprec.Ratings"):
+        poprec.read_ratings(save(text), layout="adjacency", separator=separator)
+
+
+@pytest.mark.parametrize("width", [40, 2100])
+def test_the_layout_is_not_offered_for_a_matrix(save, width):
+    path = save(pd.DataFrame(MATRIX[:, :width]).to_csv(sep=" ", header=False, index=False))
+    with pytest.raises(DataError, match=r"a matrix.*give poprec\.Ratings") as refusal:
+        poprec.read_ratings(path)
+    assert "adjacency" not in str(refusal.value)
+
+
+def test_a_colon_ends_the_user_whatever_the_separator(save):
+    ratings = poprec.read_ratings(save("1:10 11 12\n"), layout="adjacency", separator=" ")
+    assert pairs(ratings) == [[1, 10], [1, 11], [1, 12]]
+
+
+@pytest.mark.parametrize("kind", [list, set, tuple, np.array])
+def test_a_column_of_lists_is_refused_in_a_file_as_in_memory(save, kind):
+    frame = pd.DataFrame({"user": [1, 2], "item": [kind([10, 11]), kind([10, 12])]})
+    with pytest.raises(DataError, match="several items in one row"):
+        poprec.Ratings(frame)
+    with pytest.raises(DataError, match="several items in one row"):
+        poprec.read_ratings(save(frame.to_csv(index=False)))
+    assert "[REC]" in poprec.read_ratings(save("user,item\n1,[REC]\n1,Up\n")).items
 
 
 def test_such_lines_with_names_are_not_split_on_a_guess(save):
@@ -141,7 +185,6 @@ def test_such_lines_with_names_are_not_split_on_a_guess(save):
     assert len(poprec.read_ratings(save("u1 a b\nu2 a\n"), layout="adjacency")) == 3
     for text in (
         LINES + "4 5:3.5\n",
-        "0: 5 9\n1: 5\n",
         "0 5:1 9:4\n1 5:2\n",
         ",5,9\n1,5\n",
         "NaN 5 9\n1 5\n",

@@ -140,6 +140,8 @@ def test_a_file_of_several_megabytes_is_parsed_in_blocks(save, separator):
 def test_containers(save, tmp_path):
     frame = pd.DataFrame(ROWS, columns=HEADER.strip().split(","))
     frame.set_index(["user", "item"]).to_parquet(tmp_path / "films.parquet")
+    for name in ("films.parquet.gzip", "films.parquet.gz"):
+        frame.to_parquet(tmp_path / name, compression="gzip")
     frame.to_excel(tmp_path / "films.XLSX", engine="openpyxl")
     save(gzip.compress(CLEAN.encode("utf-16")), "films.csv.gz")
     with zipfile.ZipFile(tmp_path / "films.zip", "w") as archive:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from poprec.data.ids import Vocabulary, as_series, as_text
+from poprec.data.readers.columns import FROM_MEMORY, option
 from poprec.data.readers.tables import Table, typed
 from poprec.errors import DataError
 
@@ -24,6 +25,7 @@ _PLACEHOLDER = (
 )
 # Spreadsheets round long numbers, such as ISBNs, and pandas those in a column with a gap.
 _ROUNDED = r"\d([.,]\d+)?(E\+\d\d+|e\+(1[5-9]|[2-9]\d))|\d{17,}\.0|9\d{15}\.0"
+_LIST = r"\[.*\]|\{.*,.*\}|\(.*,.*\)"
 _LIKES = {"like": 1, "liked": 1, "true": 1, "dislike": 0, "disliked": 0, "false": 0}
 
 
@@ -59,7 +61,7 @@ def read_numbers(
     else:
         fault = "is not a number. Correct it"
         if column == "rating":
-            fault += ', or if it means "not rated" give it to --missing (missing= in Python)'
+            fault += ', or if it means "not rated" give it to ' + option("--missing", "missing=")
         refuse(~numbers & (text != ""), fault)
     refuse(np.isposinf(values) if column == "score" else np.isinf(values), "is infinite")
     thousands = text.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")
@@ -78,10 +80,10 @@ def read_ids(
     try:
         codes, distinct = pd.factorize(table.frame[kind], use_na_sentinel=False)
     except TypeError:
-        raise DataError(
-            f"{table.source} has several {kind}s in one row. Give each its own."
-        ) from None
+        raise several_in_a_row(table.source, kind) from None
     text = as_meant(as_text(distinct).where(distinct.notna(), ""))
+    if 2 * text.str.fullmatch(_LIST).sum() > len(text):
+        raise several_in_a_row(table.source, kind)
     absent = np.asarray(text == "")
     if missing is not None:
         absent = absent | text.isin(as_text(pd.Index(as_series(missing))))
@@ -105,6 +107,13 @@ def read_ids(
     return vocabulary, rows[codes]
 
 
+def several_in_a_row(source: str, kind: str) -> DataError:
+    return DataError(
+        f"{source} has several {kind}s in one row, as a list. Give each its own row, as pandas' "
+        f"explode does. {FROM_MEMORY}"
+    )
+
+
 def _ask_about_placeholders(table: Table, kind: str, text: pd.Index, codes: np.ndarray) -> None:
     """Refuse empty IDs, and IDs like NULL that have far more rows than real ones have."""
     doubted = np.asarray(text.str.lower().str.fullmatch(_PLACEHOLDER), dtype=bool)
@@ -119,12 +128,14 @@ def _ask_about_placeholders(table: Table, kind: str, text: pd.Index, codes: np.n
     if doubted.any():
         codes_used = sorted({*text[doubted]} - {""})
         said = " or ".join("empty" if id_ == "" else id_ for id_ in sorted({*text[doubted]}))
-        option = shlex.join([f"--missing-{kind}s", *codes_used])
+        skip = option(
+            shlex.join([f"--missing-{kind}s", *codes_used]), f"missing_{kind}s={codes_used}"
+        )
         advice = f" If they are real {kind}s, give the option with no ID." if codes_used else ""
         raise DataError(
             f"{table.place(int(np.argmax(doubted[codes])))}: the {kind} is {said}, in "
             f"{counts[doubted].sum():,} of the {len(codes):,} rows. To skip and count the rows "
-            f"that have no {kind}, give {option} (missing_{kind}s={codes_used} in Python).{advice}"
+            f"that have no {kind}, give {skip}.{advice}"
         )
 
 

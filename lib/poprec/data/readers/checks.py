@@ -16,16 +16,18 @@ from poprec.data.readers.cells import (
 )
 from poprec.data.readers.columns import (
     AS_ROWS,
+    FROM_MEMORY,
     HOW_TO_NAME,
     IF_ADJACENCY,
     Columns,
     by_name,
     find_columns,
     named,
+    option,
 )
 from poprec.data.readers.inference import ENOUGH, check_interactions, infer_scale
 from poprec.data.readers.tables import Table, typed
-from poprec.data.readers.times import could_be_times, read_times
+from poprec.data.readers.times import TimeUnit, could_be_times, read_times
 from poprec.data.repeats import without_repeats
 from poprec.data.scale import IMPLICIT, Scale
 from poprec.errors import DataError
@@ -41,6 +43,7 @@ def check_table(
     implicit: bool = False,
     missing_users: MissingIds = None,
     missing_items: MissingIds = None,
+    time_unit: TimeUnit | None = None,
     trained_on: Scale | None = None,
 ) -> dict[str, Any]:
     """The parts of `Ratings` that come from a table's rows. A test set's scale is `trained_on`."""
@@ -49,14 +52,16 @@ def check_table(
     found = _find_columns(table, columns, implicit)
     if scale is not None and (implicit or "rating" not in found):
         raise DataError(f"{table.source} is read as implicit data, which has no scale to state.")
+    if time_unit and "timestamp" not in found:
+        raise DataError(
+            f"time_unit needs times, and none were found in {table.source}. {HOW_TO_NAME}"
+        )
     names = table.frame.columns if table.headed else [f"column {at + 1}" for at in table.frame]
     used = ", ".join(f"{role}={names[at]}" for role, at in found.items())
     assumed = "" if table.headed or columns else " (assumed, as there is no header)"
     notes = {**table.notes, "columns": used + assumed}
     unrated = {role: names[at] for role, at in found.items()} | {"rating": "-"}
-    without_values = (
-        by_name(unrated) if table.headed else "--columns user,item (columns= in Python)"
-    )
+    without_values = by_name(unrated) if table.headed else option("--columns user,item", "columns=")
     table = table.pick(found)
     values = np.broadcast_to(1.0, len(table.frame))
 
@@ -93,9 +98,9 @@ def check_table(
         read_as = infer_scale(values, table, trained_on)
     if read_as.implicit:
         values = np.ones(len(values))
-    times, problem = None, None
+    times, unit, problem = None, None, None
     if "timestamp" in found:
-        times, problem = read_times(table.frame["timestamp"], table)
+        times, unit, problem = read_times(table.frame["timestamp"], table, time_unit)
 
     rows = {"user_rows": user_rows, "item_rows": item_rows, "values": values, "times": times}
     parts = without_repeats({"users": users, "items": items, **rows})
@@ -106,7 +111,8 @@ def check_table(
             raise DataError(f"{problem} They decide which of a user's repeated ratings counts.")
         notes["times not usable"] = problem
         parts |= {"times": None, "log": None}
-    return parts | {"scale": read_as, "time_problem": problem, "titles": {}, "notes": notes}
+    parts |= {"time_unit": unit, "time_problem": problem}
+    return parts | {"scale": read_as, "titles": {}, "notes": notes}
 
 
 def _differ_undated(rows: pd.DataFrame) -> bool:
@@ -124,7 +130,7 @@ def _find_columns(table: Table, columns: Columns, implicit: bool) -> dict[str, i
     alike = _matrix_columns(table) if is_wide else []
     matrix = DataError(
         f"{table.source} looks like a matrix, with a row for each user and a column for each "
-        f"item. {AS_ROWS} pandas' melt does that. {IF_ADJACENCY}"
+        f"item. {AS_ROWS} pandas' melt does that. {FROM_MEMORY}"
     )
     if alike and not columns:
         raise matrix

@@ -9,17 +9,25 @@ from poprec.errors import DataError
 
 Columns = Mapping[str, str | int] | Sequence[str] | str | None
 
+
+def option(flag: str, keyword: str) -> str:
+    """For a hint: an option, as each way of reading a file spells it."""
+    return f"{flag} ({keyword} in Python or a dataset's settings)"
+
+
 ROLES = ("user", "item", "rating", "timestamp")
 HOW_TO_NAME = (
-    "Say which column is which with --columns (columns= in Python), in the file's order, as "
+    f"Say which column is which with {option('--columns', 'columns=')}, in the file's order, as "
     "user,item,-,rating."
 )
-IF_IMPLICIT = "If each row is just an interaction, give --implicit (implicit=True in Python)."
+IMPLICIT_OPTION = option("--implicit", "implicit=True")
+IF_IMPLICIT = f"If each row is just an interaction, give {IMPLICIT_OPTION}."
 AS_ROWS = "Rewrite it with one row for each rating: user, item, rating."
-IF_ADJACENCY = (
-    "If each line is a user and their items, give --layout adjacency "
-    '(layout="adjacency" in Python).'
+FROM_MEMORY = (
+    "Or load it in Python, and give poprec.Ratings a DataFrame, a sparse matrix or {user: items}."
 )
+_ADJACENCY_OPTION = option("--layout adjacency", 'layout="adjacency"')
+IF_ADJACENCY = f"If each line is a user and their items, give {_ADJACENCY_OPTION}."
 RECBOLE_TYPE = r"(?i):(token|float)([_ ]seq)?$"
 
 _PEOPLE = "user|customer|reviewer|member|reader|student|visitor"
@@ -130,7 +138,7 @@ def find_columns(
 def by_name(names: Mapping[str, Any]) -> str:
     """For a hint: the option that gives these roles these columns."""
     pairs = ",".join(f"{role}={name}" for role, name in names.items())
-    return f"--columns {shlex.quote(pairs)} (columns= in Python)"
+    return option(f"--columns {shlex.quote(pairs)}", "columns=")
 
 
 def _parse(columns: Columns) -> tuple[dict[str, str | int], bool]:

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from poprec.data.readers.columns import AS_ROWS, IF_ADJACENCY, Columns, header_score
+from poprec.data.readers.columns import AS_ROWS, IF_ADJACENCY, Columns, header_score, option
 from poprec.data.readers.tables import (
     HEAD_ROWS,
     Table,
@@ -29,7 +29,7 @@ from poprec.resources import require_memory
 _LONG = "\x1f"
 SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "|", " ": "spaces"}
 SEPARATOR_NAMES = {name: mark for mark, name in SEPARATORS.items()} | {"\\t": "\t", "space": " "}
-SEPARATOR_OPTION = "--separator (separator= in Python)"
+SEPARATOR_OPTION = option("--separator", "separator=")
 COMMENT = r"[#%]+ +"
 # While it sniffs, clevercsv sets a process-wide limit on the length of a field.
 _sniffing = threading.Lock()
@@ -54,7 +54,8 @@ def read_text(data: bytes, source: str, columns: Columns, separator: str | None)
         return line.split(separator) if mark == _LONG else next(csv.reader([line], delimiter=mark))
 
     rows = [cells(line) for line in _head(data)]
-    check_width(max(map(len, rows), default=0), source)
+    widths = [len(row) for row in rows if row]  # The last row may be cut short.
+    check_width(max(widths, default=0), source, ragged=len(set(widths[:-1])) > 1)
     header, start, notes = find_start(rows, source, columns)
     body = [row for row in rows[start:] if filled(row)]
     width = statistics.mode(len(row) for row in body)

@@ -14,16 +14,16 @@ import pandas as pd
 import pyarrow as pa
 
 from poprec.data.readers.adjacency import read_adjacency
-from poprec.data.readers.columns import Columns, header_score
+from poprec.data.readers.columns import Columns, header_score, option
 from poprec.data.readers.delimited import read_text
 from poprec.data.readers.tables import (
     HEAD_ROWS,
     MAX_COLUMNS,
     Table,
+    arrow_table,
     check_width,
     filled,
     find_start,
-    frame_table,
     with_header,
 )
 from poprec.data.readers.unpacking import USE_LESS, check_size, unpack
@@ -33,6 +33,7 @@ from poprec.resources import require_memory, within_memory
 Layout = Literal["rows", "adjacency"]
 
 MAX_SHEET_CELLS = 20_000_000
+_PARQUET = b"PAR1\x15"
 _DAMAGE = (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, zlib.error, pa.ArrowInvalid)
 
 
@@ -45,15 +46,14 @@ def read_table(
     encoding: str | None = None,
     layout: Layout = "rows",
 ) -> Table:
-    """Read a file in the format that its name gives. `member` matches its name in an archive."""
+    """Read a file of any format. `member` matches its name in an archive."""
     try:
         data, source = unpack(Path(path).expanduser(), member)
         if layout == "adjacency":
             return read_adjacency(_to_utf8(data, source, encoding), source, separator)
-        suffix = Path(source.lower().removesuffix(".gz")).suffix
-        if suffix in (".parquet", ".pq"):
+        if data.startswith(_PARQUET):
             return _read_parquet(data, source)
-        if suffix in (".xlsx", ".xlsm"):
+        if source.lower().removesuffix(".gz").endswith((".xlsx", ".xlsm")):
             return _read_workbook(data, source, columns)
         data = _to_utf8(data, source, encoding)
         if re.match(rb'\s*(\[\s*)?\{\s*"', data):
@@ -80,13 +80,13 @@ def _to_utf8(data: bytes, source: str, encoding: str | None) -> bytes:
             raise DataError(
                 f"{source}, line {line}: {data[max(0, error.start - 12) : error.end + 12]!r} is "
                 f"not {encoding or 'UTF-8'} text. Save the file as UTF-8, or name its encoding "
-                "with --encoding (encoding= in Python): cp1252 for Western European Windows and "
-                "the older MovieLens files, cp1250 for Central European, cp1251 for Cyrillic."
+                f"with {option('--encoding', 'encoding=')}: cp1252 for Western European Windows "
+                "and the older MovieLens files, cp1250 for Central European, cp1251 for Cyrillic."
             ) from None
     line = len(data[: data.find(b"\0") + 1].splitlines())
     raise DataError(
         f"{source} is a binary file in a format that is not read, or damaged text: line {line} "
-        "holds a NUL byte. Save it as CSV, Parquet or .xlsx."
+        "holds a NUL byte. Save it as CSV."
     )
 
 
@@ -118,8 +118,7 @@ def _read_parquet(data: bytes, source: str) -> Table:
     # As dictionaries, repeated texts stay as small as they are in the file.
     texts = [column.path for column in about.schema if column.physical_type == "BYTE_ARRAY"]
     table = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=texts).read()
-    # Integers with a gap would become floats, which round long IDs.
-    return frame_table(table.to_pandas(integer_object_nulls=True), source)
+    return arrow_table(table, source)
 
 
 def _read_workbook(data: bytes, source: str, columns: Columns) -> Table:

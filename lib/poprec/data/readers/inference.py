@@ -4,7 +4,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from poprec.data.readers.columns import HOW_TO_NAME, IF_IMPLICIT
+from poprec.data.readers.columns import HOW_TO_NAME, IF_IMPLICIT, option
 from poprec.data.readers.tables import Table
 from poprec.data.scale import IMPLICIT, Scale
 from poprec.errors import DataError
@@ -14,7 +14,7 @@ RARE = 0.01
 ENOUGH = 30
 """From this many ratings on, a scale's lower end should have turned up."""
 
-_STATE = "state the scale with --scale LOW HIGH (scale= in Python)."
+_STATE = f"state the scale with {option('--scale LOW HIGH', 'scale=')}."
 
 
 def infer_scale(values: np.ndarray, table: Table, trained_on: Scale | None = None) -> Scale:
@@ -46,10 +46,11 @@ def _doubt(values: np.ndarray, table: Table) -> None:
     def refuse_apart(apart: np.ndarray) -> NoReturn:
         at, others = int(np.isin(values, distinct[apart]).argmax()), distinct[~apart]
         value, count = values[at], counts[apart].sum()
+        missing = option(f"--missing {value:g}", f"missing={value:g}")
         raise DataError(
             f"{table.place(at)}: the rating {value:g} stands apart ({count:,} of {len(values):,} "
             f"do); the others lie from {others[0]:g} to {others[-1]:g}. If it is a typo, correct "
-            f'it. If it means "not rated", give --missing {value:g} (missing={value:g} in Python). '
+            f'it. If it means "not rated", give {missing}. '
             f"If it is a rating, {_STATE} {IF_IMPLICIT}"
         )
 
@@ -108,6 +109,7 @@ def check_interactions(values: np.ndarray, table: Table, without_values: str) ->
     if (none.mean() > RARE or (values < 0).any()) and not none.all():
         raise DataError(
             f"{table.place(int(none.argmax()))}: {none.sum():,} of the {len(values):,} rows have a "
-            "value of 0 or less. If that means no interaction, give --missing 0 (missing=0 in "
-            f"Python). To count every row, leave that column out: {without_values}."
+            "value of 0 or less. If that means no interaction, give "
+            f"{option('--missing 0', 'missing=0')}. To count every row, leave that column out: "
+            f"{without_values}."
         )

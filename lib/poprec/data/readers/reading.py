@@ -14,10 +14,11 @@ from poprec.data.ratings import Ratings
 from poprec.data.readers.attributes import Info, Titles
 from poprec.data.readers.cells import Bounds, Missing, MissingIds, is_blank, read_ids, read_numbers
 from poprec.data.readers.checks import check_table
-from poprec.data.readers.columns import Columns, named
+from poprec.data.readers.columns import FROM_MEMORY, IMPLICIT_OPTION, Columns, named
 from poprec.data.readers.formats import Layout, read_table
 from poprec.data.readers.tables import Table, frame_table
-from poprec.data.splits import as_split
+from poprec.data.readers.times import TimeUnit
+from poprec.data.splits import as_split, relative_popularity
 from poprec.errors import DataError
 
 _RATINGS_FILE = r".*ratings\.(csv|tsv|dat|txt)|u\.data"
@@ -35,6 +36,7 @@ def read_ratings(
     missing_users: MissingIds = None,
     missing_items: MissingIds = None,
     implicit: bool = False,
+    time_unit: TimeUnit | None = None,
     titles: Titles = None,
     user_info: Info = None,
     item_info: Info = None,
@@ -45,15 +47,17 @@ def read_ratings(
 ) -> Ratings:
     """Read delimited text, JSON lines, Parquet or `.xlsx`, also inside `.gz` or `.zip`.
 
-    For a DataFrame, use `Ratings` itself. The options are those of `Ratings`, where `name`
+    For data in memory, use `Ratings` itself. The options are those of `Ratings`, where `name`
     defaults to the file's, and these:
         layout: "rows" has one rating in each row. "adjacency" has a user and all their items on
             each line, as the papers on graph models ship their data.
         separator: what separates the columns of text. By default it is found from the file.
         encoding: needed for text that is not Unicode. It holds for titles and attributes too.
     """
-    table = read_table(path, _RATINGS_FILE, columns, separator, encoding, layout)
-    parts = check_table(table, columns, scale, missing, implicit, missing_users, missing_items)
+    table = _ratings_table(path, columns, separator, encoding, layout)
+    parts = check_table(
+        table, columns, scale, missing, implicit, missing_users, missing_items, time_unit
+    )
     ratings = Ratings.from_parts(**parts, name=name or _stem(path))
     return ratings.with_thresholds(positive, liked).with_info(
         titles=titles, user_info=user_info, item_info=item_info, encoding=encoding
@@ -66,7 +70,9 @@ def read_split(
 ) -> tuple[Ratings, Ratings]:
     """Read given training and test files, on the first's scale, with `read_ratings`' options."""
     train = read_ratings(train_path, **options)
-    return train, read_held_out(train, train_path, test_path, **options)
+    test = read_held_out(train, train_path, test_path, **options)
+    train.test_popularity = relative_popularity(train, test)
+    return train, test
 
 
 def read_held_out(
@@ -75,15 +81,23 @@ def read_held_out(
     """The test or validation set of `train`, which was read with the same options."""
     option = options.get
     file = (option("separator"), option("encoding"), option("layout", "rows"))
-    table = read_table(test_path, _RATINGS_FILE, option("columns"), *file)
-    names = ("columns", "scale", "missing", "implicit", "missing_users", "missing_items")
+    table = _ratings_table(test_path, option("columns"), *file)
+    names = (
+        "columns",
+        "scale",
+        "missing",
+        "implicit",
+        "missing_users",
+        "missing_items",
+        "time_unit",
+    )
     given = {name: options[name] for name in names if name in options}
     parts = check_table(table, **given, trained_on=train.scale)
     test = Ratings.from_parts(**parts, name=train.name)
     if test.implicit and not train.implicit:
         raise DataError(
             f"{train_path} has ratings, but {test_path} has none. To read both as "
-            "interactions, give --implicit (implicit=True in Python)."
+            f"interactions, give {IMPLICIT_OPTION}."
         )
     known_users = train.users.find(test.users.ids)[test.user_rows] >= 0
     if not (known_users & (train.items.find(test.items.ids)[test.item_rows] >= 0)).any():
@@ -92,6 +106,15 @@ def read_held_out(
             "Check that both have the same columns, and write IDs alike."
         )
     return as_split(train, test.described_as(train), (str(train_path), str(test_path)))[1]
+
+
+def _ratings_table(path: str | Path, *options: Any) -> Table:
+    try:
+        return read_table(path, _RATINGS_FILE, *options)
+    except DataError as error:
+        if isinstance(error.__cause__, OSError):  # which no other program could load either
+            raise
+        raise type(error)(f"{error} {FROM_MEMORY}") from None
 
 
 def read_scores(scores: pd.DataFrame | str | Path) -> pd.DataFrame:
@@ -165,4 +188,4 @@ def _score_columns(table: Table) -> dict[str, int]:
 
 
 def _stem(path: str | Path) -> str:
-    return Path(re.sub(r"(?i)\.(gz|zip)$", "", str(path))).stem
+    return Path(re.sub(r"(?i)\.(gz|gzip|zip)$", "", str(path))).stem

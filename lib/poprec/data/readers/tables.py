@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from poprec.data.readers.columns import AS_ROWS, IF_ADJACENCY, Columns, header_score
 from poprec.errors import DataError
@@ -52,11 +53,17 @@ def frame_table(frame: pd.DataFrame, source: str) -> Table:
     return Table(frame.reset_index(levels) if levels else frame, source)
 
 
-def check_width(width: int, source: str) -> None:
+def arrow_table(table: pa.Table, source: str) -> Table:
+    # Integers with a gap would become floats, which round long IDs.
+    return frame_table(table.to_pandas(integer_object_nulls=True), source)
+
+
+def check_width(width: int, source: str, ragged: bool = False) -> None:
     if width > MAX_COLUMNS:
+        matrix = f"It may be a matrix with a column for each item. {AS_ROWS}"
+        advice = IF_ADJACENCY if ragged else matrix
         raise DataError(
-            f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit. It may be a "
-            f"matrix with a column for each item. {AS_ROWS} {IF_ADJACENCY}"
+            f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit. {advice}"
         )
 
 

@@ -1,12 +1,20 @@
-"""Times as seconds since 1970."""
+"""A column of times, with one meaning: dates, numbers in a stated unit, or only an order."""
 
 from contextlib import suppress
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from poprec.data.readers.tables import Table, typed
+from poprec.errors import DataError
+
+TimeUnit = Literal[
+    "milliseconds", "seconds", "minutes", "hours", "days", "weeks", "months", "years"
+]
+SECONDS = {"milliseconds": 0.001, "seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}
+SECONDS |= {"weeks": 604_800, "months": 2_629_800, "years": 31_557_600}
 
 _GROUPED_DIGITS = r"\d{1,3}([,.' \xa0]\d{3}){2,}([,.]0+)?"
 _YEAR_LAST = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d\d)\b"
@@ -18,38 +26,49 @@ _ZONE_NAME = r":\d\d ?([AP]M )?[A-Z]{3,5}\b"
 _NAMED_OFFSET = r"(?i)\s*(?:UTC?|GMT|Z)\s*([-+]\d[\d:]*)(?: \(.*\))?$"
 # Spreadsheets count days from the end of 1899.
 _SHEET_1970, _SHEET_2100 = 25_569, 73_051
-_ADVICE = "Write times as seconds, or as dates like 2024-01-31."
+_YEAR_1980, _YEAR_2100 = 315_532_800, 4_102_444_800
+_ADVICE = "Write all times as seconds, or as dates like 2024-01-31."
 
 
-def read_times(cells: pd.Series, table: Table) -> tuple[np.ndarray, str | None]:
-    """Seconds, NaN where they are not known, and the reason for the first that is not."""
-    seconds: np.ndarray | None
-    unclear = np.zeros(len(cells), dtype=bool)
+def read_times(
+    cells: pd.Series, table: Table, unit: str | None
+) -> tuple[np.ndarray, str | None, str | None]:
+    """The times with NaN where not known, their `Ratings.time_unit`, and why one is not known."""
+    unclear, written = np.zeros(len(cells), dtype=bool), None
     if cells.dtype.kind == "M":
-        seconds = _since_1970(pd.to_datetime(cells, utc=True))
+        numbers, written = np.full(len(cells), np.nan), _since_1970(pd.to_datetime(cells, utc=True))
+    elif (cast := _as_numbers(cells)) is not None:
+        numbers = cast
     else:
-        seconds = _as_numbers(cells)
-        if seconds is None:
-            codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-            seconds, unclear = (part[codes] for part in _written(typed(pd.Series(distinct))))
-        seconds[np.isinf(seconds)] = np.nan
-        # As seconds these would lie beyond the year 5000: they are milliseconds, or finer.
-        while (fine := seconds >= 1e11).any():
-            seconds[fine] /= 1000
-        seconds = _from_day_numbers(seconds)
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        numbers, written, unclear = (part[codes] for part in _written(typed(pd.Series(distinct))))
+    numbers[np.isinf(numbers)] = np.nan
+    dates = _as_dates(numbers)
+    if written is not None and not np.isnan(written).all():
+        dates = written if dates is None else np.fmax(written, dates)
 
-    if not np.isnan(seconds).any():
-        return _keep_order(seconds, cells), None
-    at = int(np.argmax(unclear if unclear.any() else np.isnan(seconds)))
-    fault = "does not show which is the day and which the month" if unclear[at] else "is not a time"
-    return seconds, f"{table.place(at)}: {str(cells.iloc[at])[:80]!r} {fault}. {_ADVICE}"
+    times, meaning = (numbers, None) if dates is None else (dates, "dates")
+    if unit and not np.array_equal(numbers * SECONDS[unit], times if meaning else ()):
+        times, meaning = numbers * SECONDS[unit], unit
+        if dates is not None and not np.fmax.reduce(times) < _YEAR_2100:
+            raise DataError(
+                f"{table.place(0)}: the times, such as {str(cells.iloc[0])[:80]!r}, are dates, "
+                f"and no numbers of {unit}. Leave out time_unit."
+            )
+    if not np.isnan(times).any():
+        return _keep_order(times, cells), meaning, None
+    at = int(np.argmax(unclear if unclear.any() else np.isnan(times)))
+    fault = "is not a time" if np.isnan(numbers[at]) else "is not a time like the others"
+    if unclear[at]:
+        fault = "does not show which is the day and which the month"
+    return times, meaning, f"{table.place(at)}: {str(cells.iloc[at])[:80]!r} {fault}. {_ADVICE}"
 
 
 def could_be_times(cells: pd.Series) -> bool:
     """Whether a column with no name mostly holds dates, or numbers as large as times are."""
     text = typed(cells.iloc[:: len(cells) // 200 + 1])
-    seconds, unclear = _written(text[text != ""].reset_index(drop=True))
-    return len(seconds) == 0 or np.mean(unclear | (seconds >= 1e7)) > 0.5
+    numbers, dates, unclear = _written(text[text != ""].reset_index(drop=True))
+    return len(dates) == 0 or np.mean(unclear | (np.fmax(numbers, dates) >= 1e7)) > 0.5
 
 
 def _keep_order(seconds: np.ndarray, cells: pd.Series) -> np.ndarray:
@@ -74,8 +93,8 @@ def _as_numbers(cells: pd.Series) -> np.ndarray | None:
     return None
 
 
-def _written(text: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Seconds, and which of the dates can be read in more than one order."""
+def _written(text: pd.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The numbers, the written dates as seconds, and which dates can be read in two orders."""
     grouped = text.str.fullmatch(_GROUPED_DIGITS)
     text = text.mask(grouped, text.str.replace(r"[,.]0{1,2}$|\D", "", regex=True))
     numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
@@ -92,19 +111,47 @@ def _written(text: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     zoned = text.str.replace("UTC|GMT", "", regex=True).str.count(_ZONE_NAME) > 0
     text = text.where(numbers.isna() & ~unclear & ~zoned & text.str.contains(_HAS_YEAR))
     dates = _since_1970(pd.to_datetime(text, format="mixed", errors="coerce", utc=True))
-    return np.where(numbers.isna(), dates, numbers), unclear
+    return numbers.to_numpy(float, na_value=np.nan), dates, unclear
 
 
-def _from_day_numbers(numbers: np.ndarray) -> np.ndarray:
-    """Dates from 1970 to 2099 that are written as numbers, as seconds. Others stay as they are."""
+def _as_dates(numbers: np.ndarray) -> np.ndarray | None:
+    """Seconds since 1970, if the numbers are dates in one form. NaN for one that does not fit."""
     low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    if np.isnan(low):
+        return None
     if _SHEET_1970 <= low <= high < _SHEET_2100:
         return np.round((numbers - _SHEET_1970) * 86_400)
-    if 1970_01_01 <= low <= high <= 2099_12_31:
-        digits = pd.Series(numbers).round().astype("Int64").astype(str)
-        dates = _since_1970(pd.to_datetime(digits, format="%Y%m%d", errors="coerce", utc=True))
-        return dates if (np.isnan(dates) == np.isnan(numbers)).all() else numbers
-    return numbers
+    for places in (4, 6, 8, 10):  # after the year, from 20240131 to 20240131235959
+        if 1970 * 10**places <= low <= high < 2100 * 10**places:
+            dates = _from_digits(numbers * 10 ** (10 - places))
+            if np.isnan(dates).sum() < 0.5 * len(dates):
+                return dates
+    return _from_unix(numbers)
+
+
+def _from_digits(numbers: np.ndarray) -> np.ndarray:
+    """Seconds since 1970 from numbers like 20240131235959."""
+    days, clock = np.divmod(numbers, 1e6)
+    codes, days = pd.factorize(days, use_na_sentinel=False)
+    dates = pd.to_datetime(
+        pd.Series(days).map("{:.0f}".format), format="%Y%m%d", errors="coerce", utc=True
+    )
+    hours, minutes, seconds = clock // 1e4, clock // 100 % 100, clock % 100
+    times = _since_1970(dates)[codes] + 3600 * hours + 60 * minutes + seconds
+    return np.where((hours < 24) & (minutes < 60) & (seconds < 61), times, np.nan)
+
+
+def _from_unix(numbers: np.ndarray) -> np.ndarray | None:
+    """The same, if 99% are dates from 1980 to 2099 in seconds, milliseconds or a finer unit."""
+    ticks = (1, 1e3, 1e6, 1e9)
+    fits = [(numbers >= _YEAR_1980 * each) & (numbers < _YEAR_2100 * each) for each in ticks]
+    counts = [np.count_nonzero(each) for each in fits]
+    if sum(counts) < 0.99 * np.count_nonzero(~np.isnan(numbers)):
+        return None
+    usual = int(np.argmax(counts))
+    seconds = numbers / ticks[usual]
+    seconds[np.logical_or.reduce([seconds >= _YEAR_2100, *fits[:usual]])] = np.nan
+    return seconds
 
 
 def _since_1970(dates: pd.Series) -> np.ndarray:

@@ -16,6 +16,7 @@ ALWAYS_UNPACKED = 5_000_000
 """The bytes that any file may expand to."""
 USE_LESS = "Use a part of it, or a machine with more memory."
 
+_GZIP = b"\x1f\x8b"
 _TARS = (".tar", ".tgz", ".tar.gz")
 
 
@@ -46,7 +47,7 @@ def unpack(path: Path, member: str) -> tuple[bytes, str]:
     else:
         require_memory(2 * packed, f"Reading {source}", USE_LESS)
         data = path.read_bytes()
-    if source.lower().endswith(".gz"):
+    if data.startswith(_GZIP):  # The name does not tell: x.parquet.gz is plain Parquet.
         unpacked = io.BytesIO()
         with gzip.open(io.BytesIO(data)) as stream:
             while unpacked.write(stream.read(1 << 24)):
