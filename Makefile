@@ -2,14 +2,23 @@ PYTHON ?= python3
 PY := .venv/bin/python
 PIP := $(PY) -m pip install --quiet --constraint constraints.txt
 
-.PHONY: reproduce paper exposure epinions recency lab test test-browser test-lowest lint notebooks
-.PHONY: bench bench-scale bench-quality
+.PHONY: reproduce full paper ml-1m exposure epinions recency debiasing lab
+.PHONY: test test-browser test-tex test-torch test-lowest lint notebooks bench bench-scale
 
 reproduce: .venv/base
 	$(PY) -m poprec reproduce --figures figures
 
+# The notebooks that the default run gives only one split, here with five.
+full: .venv/base
+	$(PY) -m poprec reproduce --only 04 06 07 09 --set repeats=5 --out data/runs/full
+
 paper: .venv/base
 	$(PY) -m poprec reproduce --preset paper
+
+# Fig. 1, Fig. 2 and the verdicts. RATINGS=file uses your own copy, and ONLY=06 gives the placebo.
+ml-1m: .venv/base
+	$(PY) -m poprec reproduce --preset paper --ratings "$(or $(RATINGS),ml-1m)" --name ml-1m --sort \
+		--set baseline=koren --set both_baselines=true --only $(or $(ONLY),05) --figures figures/ml-1m
 
 exposure: .venv/base
 	$(PY) -m poprec reproduce --preset exposure --figures figures
@@ -19,6 +28,9 @@ epinions: .venv/base
 
 recency: .venv/base
 	$(PY) -m poprec reproduce --preset recency --figures figures
+
+debiasing: .venv/with-torch
+	$(PY) -m poprec reproduce --preset debiasing --figures figures/debiasing
 
 lab: .venv/with-lab
 	$(PY) -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/explore.ipynb
@@ -30,12 +42,20 @@ test: .venv/with-test
 test-browser: .venv/with-test
 	$(PY) -m pytest -q -m browser
 
+# Needs TeX with the publishers' classes, and poppler. .ci/run names the Debian packages.
+test-tex: .venv/with-test
+	$(PY) -m pytest -q -m tex
+
+test-torch: .venv/with-test .venv/with-torch
+	$(PY) -m pytest -q -m torch
+
 # The library and batch runs on the oldest versions that pyproject.toml allows. Needs Python 3.11 or 3.12.
 test-lowest:
 	$(PYTHON) -m venv .venv/lowest
 	sed -n 's/^    "\(.*\)>=\(.*\)",$$/\1==\2.*/p' pyproject.toml > .venv/lowest/pins.txt
 	.venv/lowest/bin/python -m pip install --quiet --constraint .venv/lowest/pins.txt \
-		--editable '.[dask]' ipywidgets==7.7.1 playwright pytest pytest-xdist ranx
+		--editable '.[dask]' anyascii implicit ipywidgets==7.7.1 playwright pytest pytest-xdist \
+		ranx rapidfuzz
 	.venv/lowest/bin/python -m pytest -q --numprocesses 2 --dist loadfile
 
 lint: .venv/with-lint
@@ -58,9 +78,6 @@ bench: .venv/with-bench
 
 bench-scale: .venv/base
 	$(PY) benchmarks/scale.py
-
-bench-quality: .venv/base
-	$(PY) benchmarks/quality.py
 
 # Each job installs only what it needs.
 .venv/base: pyproject.toml constraints.txt

@@ -1,25 +1,25 @@
 """Tables over simulated runs of Almu et al.'s framework, and a check of what they expect."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from poprec.evaluation.papers.saia import FEWEST_USERS, TOO_LITTLE
 from poprec.evaluation.papers.simulation import Simulation
-from poprec.evaluation.statistics import ALPHA, holm, paired
+from poprec.evaluation.statistics import ALPHA, Sample, holm
 
 Variants = Mapping[str, Simulation]
-"""Simulations on the same data by name. `expectations` needs the five names below."""
+"""Simulations on one split by name. `expectations` needs the five names below."""
 
 CONTROL, PENALISED, POPULARISED = "page down", "penalised", "popularised"
 DIALOGUE, FILLING = "dialogue", "filling"
 
 
-def ablation(variants: Variants) -> pd.DataFrame:
+def ablation(*splits: Variants) -> pd.DataFrame:
     """One row for each variant: precision in round 1 and in the later rounds, and the rest as it
-    stands after the last."""
-    return pd.DataFrame(
+    stands after the last. Each is a mean over the splits."""
+    rows = pd.DataFrame(
         {
             "variant": name,
             "first_precision": each.rounds["precision"].iloc[0],
@@ -29,39 +29,49 @@ def ablation(variants: Variants) -> pd.DataFrame:
             "pair_coverage": each.pair_coverage,
             **each.rounds.iloc[-1][["catalogue_coverage", "density"]],
         }
+        for variants in splits
         for name, each in variants.items()
     )
+    return rows.groupby("variant", sort=False, as_index=False).mean()
 
 
-def curves(variants: Variants) -> pd.DataFrame:
-    """variant, round, precision, and its gain over page down with an interval over users."""
-    control = variants[CONTROL].per_user
+def curves(*splits: Variants) -> pd.DataFrame:
+    """variant, round, precision, and its gain over page down with an interval."""
+
+    def precision(name: str, round_: int) -> Sample:
+        tables = (variants[name].per_user.set_index("user") for variants in splits)
+        return _sample(table.loc[table["round"] == round_, "precision"] for table in tables)
+
     rows = []
-    for name, each in variants.items():
-        for round_, users in each.per_user.groupby("round"):
-            gain = paired(users["precision"], control["precision"][users.index])
-            rows.append((name, round_, users["precision"].mean(), gain.value, gain.low, gain.high))
+    for name, each in splits[0].items():
+        for round_ in each.rounds["round"]:
+            own = precision(name, round_)
+            gain = (own - precision(CONTROL, round_)).estimate()
+            rows.append((name, round_, own.value, gain.value, gain.low, gain.high))
     columns = ["variant", "round", "precision", "gain", "gain_low", "gain_high"]
     return pd.DataFrame(rows, columns=columns)
 
 
-def expectations(variants: Variants) -> pd.DataFrame:
+def expectations(*splits: Variants) -> pd.DataFrame:
     """The paper's three expectations (Section 3.3.2), and a fourth that it implies.
 
     Columns: expectation, without, with, the interval of their difference (low, high) and its
-    p_value (paired over users; coverage has neither), improved, and the test users.
+    p_value, improved, and the test users. Coverage is one number for all users, so it has a test
+    only over several splits.
     """
 
-    def errors(name: str) -> pd.Series:
+    def errors(name: str) -> Sample:
         """Each user's total error, scaled so that the mean over users is the MAE."""
-        by_user = variants[name].errors.groupby("user")["error"]
-        return by_user.sum() / by_user.size().mean()
+        by_user = (variants[name].errors.groupby("user")["error"] for variants in splits)
+        return _sample(each.sum() / each.size().mean() for each in by_user)
 
-    def precision(name: str) -> pd.Series:
-        return variants[name].per_user.query("round > 1").groupby("user")["precision"].mean()
+    def precision(name: str) -> Sample:
+        later = (variants[name].per_user.query("round > 1") for variants in splits)
+        return _sample(each.groupby("user")["precision"].mean() for each in later)
 
-    def coverage(name: str) -> pd.Series:
-        return variants[name].rounds["catalogue_coverage"].tail(1)
+    def coverage(name: str) -> Sample:
+        rounds = (variants[name].rounds for variants in splits)
+        return Sample.of_seeds([each["catalogue_coverage"].iloc[-1] for each in rounds])
 
     claims = {
         "Popularised has a lower MAE than penalised": (errors, PENALISED, POPULARISED, -1),
@@ -69,13 +79,13 @@ def expectations(variants: Variants) -> pd.DataFrame:
         "The dialogue raises precision": (precision, CONTROL, DIALOGUE, 1),
         "Filling raises catalogue coverage": (coverage, CONTROL, FILLING, 1),
     }
-    rows = []
+    rows, users = [], splits[0][CONTROL].per_user["user"].nunique()
     for claim, (measure, control, variant, sign) in claims.items():
         before, after = measure(control), measure(variant)
-        test = paired(*after.align(before))._asdict()
+        test = (after - before).estimate()._asdict()
         improved = sign * test.pop("value") > 0
-        row = {"expectation": claim, "without": before.mean(), "with": after.mean(), **test}
-        rows.append(row | {"improved": improved, "users": len(precision(CONTROL))})
+        row = {"expectation": claim, "without": before.value, "with": after.value, **test}
+        rows.append(row | {"improved": improved, "users": users})
     return pd.DataFrame(rows)
 
 
@@ -94,3 +104,8 @@ def verdicts(table: pd.DataFrame) -> pd.DataFrame:
     verdict[table["users"] < FEWEST_USERS] = TOO_LITTLE
     shown = table.drop(columns=["p_value", "improved", "users"])
     return shown.assign(p_adjusted=adjusted, verdict=verdict)
+
+
+def _sample(by_split: Iterable[pd.Series]) -> Sample:
+    """From each split's values by user. All variants of a split have the same users."""
+    return Sample.of_means(pd.concat(by_split, axis=1, sort=True).T)
