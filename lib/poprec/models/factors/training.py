@@ -1,0 +1,174 @@
+"""The training loop of `LightGCN`, and the batches that a loss gets. This file needs torch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from poprec.errors import DivergenceError, SettingsError
+from poprec.kernels.bpr import draw_triples
+from poprec.kernels.graph import PART
+from poprec.models.factors.graph import KernelGraph, TorchGraph, propagate
+
+if TYPE_CHECKING:
+    from poprec.models.factors.lightgcn import LightGCN
+
+
+@dataclass
+class Batch:
+    """Triples of a user u, one of their items i, and an item j that they do not have.
+
+    Everything is a tensor. Vectors are the final ones, after the layers.
+    """
+
+    users: Tensor
+    """The row of each u. `positives` has the rows of i, and `negatives` those of j."""
+    positives: Tensor
+    negatives: Tensor
+    user_counts: Tensor
+    """n_u for every user of the training set, and `item_counts` has n_i for every item."""
+    item_counts: Tensor
+    parameters: dict[str, Tensor]
+    """The current values of the model's `initial_parameters`."""
+    _graph: KernelGraph | TorchGraph
+    _table: Tensor
+    _factors: int
+
+    @cached_property
+    def p(self) -> Tensor:
+        """The vector of every user of the training set."""
+        return self._table[: len(self.user_counts), : self._factors]
+
+    @cached_property
+    def q(self) -> Tensor:
+        """The vector of every item."""
+        return self._table[len(self.user_counts) :, : self._factors]
+
+    @cached_property
+    def user_vectors(self) -> Tensor:
+        return self.p.index_select(0, self.users)
+
+    @cached_property
+    def positive_vectors(self) -> Tensor:
+        return self.q.index_select(0, self.positives)
+
+    @cached_property
+    def negative_vectors(self) -> Tensor:
+        return self.q.index_select(0, self.negatives)
+
+    @property
+    def positive_scores(self) -> Tensor:
+        """s_ui = p_u·q_i"""
+        return self._scores[0]
+
+    @property
+    def negative_scores(self) -> Tensor:
+        """s_uj = p_u·q_j"""
+        return self._scores[1]
+
+    @cached_property
+    def _scores(self) -> Tensor:
+        items = torch.stack([self.positives, self.negatives]) + len(self.user_counts)
+        return self._graph.scores(self._table, self.users, items)
+
+
+class Trainer:
+    """Adam on a model's loss. NumPy draws all random numbers, so every device gets the same."""
+
+    def __init__(self, model: "LightGCN") -> None:
+        if model.device != "cpu" and not torch.cuda.is_available():
+            raise SettingsError('PyTorch finds no GPU here. Use device="cpu".')
+        train, k = model.train, model.factors
+        self.model, self.rng = model, np.random.default_rng(model.seed)
+        self.counts = self._tensor(train.user_counts), self._tensor(train.item_counts)
+        start = self.rng.standard_normal((sum(train.matrix.shape), k), np.float32) * 0.1 / k**0.5
+        # The columns that fill up a row for the kernels get no gradient, and so they stay 0.
+        self.table = self._tensor(np.pad(start, [(0, 0), (0, -k % PART)])).requires_grad_()
+        self.graph = (
+            KernelGraph(train, model.layers, self.table.shape[1])
+            if model.device == "cpu"
+            else TorchGraph(train, model.layers, model.device)
+        )
+        self.parameters = {
+            name: self._tensor(values).requires_grad_()
+            for name, values in model.initial_parameters(self.rng).items()
+        }
+        learned = [self.table, *self.parameters.values()]
+        self.optimiser = torch.optim.Adam(learned, model.learning_rate, fused=True)
+        self.losses: list[float] = []
+
+    def epoch(self) -> None:
+        """Visit every training pair once, in a new order and with a new negative item."""
+        matrix, size = self.model.train.matrix, self.model.pairs_per_batch
+        users, chances = np.arange(matrix.shape[0]), np.ones(matrix.shape[1], np.int32)
+        triples = draw_triples(users, matrix.indptr, matrix.indices, chances, self.rng)
+        shuffled = triples.take(self.rng.permutation(len(triples)), axis=0)
+        rows = torch.from_numpy(shuffled.T.astype(np.int64, order="C")).to(self.model.device)
+        # Adam would take as long a step for a last batch of a few pairs, so all are of one size.
+        batches = rows.tensor_split(max(1, -(-len(triples) // size)), dim=1)
+        self.losses.append(torch.stack([self._step(*batch) for batch in batches]).mean().item())
+        if not (np.isfinite(self.losses[-1]) and self.table.detach().sum().isfinite()):
+            raise DivergenceError(
+                f"The loss of {type(self.model).__name__} or its gradient became NaN or infinite "
+                f"in epoch {len(self.losses)}. Check the loss, or lower learning_rate."
+            )
+
+    def learned(self) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+        """Copies of the users' and items' final vectors, and of the model's own parameters."""
+        table = _array(propagate(self.graph, self.table.detach())[:, : self.model.factors])
+        p, q = np.split(table, [len(self.counts[0])])
+        return p, q, {name: _array(values) for name, values in self.parameters.items()}
+
+    def _step(self, users: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
+        model, table = self.model, self.table
+        vectors = self.graph, propagate(self.graph, table), model.factors
+        loss = model.loss(
+            Batch(users, positives, negatives, *self.counts, self.parameters, *vectors)
+        )
+        if not (isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad):
+            raise SettingsError(
+                f"{type(model).__name__}.loss must return one number, such as a .mean(), that "
+                "torch's functions computed from the batch's scores or vectors."
+            )
+        self.optimiser.zero_grad()
+        loss.backward()
+        self._penalise(users, torch.cat([positives, negatives]))
+        self.optimiser.step()
+        return loss.detach()
+
+    def _penalise(self, users: Tensor, items: Tensor) -> None:
+        """Add the gradient of λ/2·(|e_u|² + |e_i|² + |e_j|²), averaged over the batch."""
+        rows = torch.cat([users, items + len(self.counts[0])])
+        times = rows.bincount(minlength=len(self.table)).float()
+        assert self.table.grad is not None
+        weight = self.model.regularisation / len(users)
+        self.table.grad.addcmul_(times[:, None], self.table.detach(), value=weight)
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self.model.device)
+
+
+@contextmanager
+def trainer(model: "LightGCN") -> Iterator[Trainer]:
+    """Torch is held to one thread, as its rounding depends on how it divides the work."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    # A user's loss may draw from torch's global generator. Ours do not, so threads can share it.
+    own_code = not model.thread_safe
+    gpus = [0] if model.device != "cpu" and torch.cuda.is_available() else []
+    try:
+        with torch.random.fork_rng(gpus, enabled=own_code), torch.enable_grad():
+            if own_code:
+                torch.manual_seed(model.seed)
+            yield Trainer(model)
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().cpu().numpy().copy()
