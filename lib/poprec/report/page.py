@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import jinja2
 
+from poprec.report import text
 from poprec.report.tables import Table
-
-_MOST_PREVIEWED = 20_000  # bytes
 
 
 class Item(NamedTuple):
@@ -45,18 +44,11 @@ def render(
 
     The `opening` figures, `verdicts` (by section title) and `notes` come first, and `facts` last.
     """
-
-    def preview(file: str) -> str:
-        path = folder / file
-        if path.suffix in (".csv", ".md", ".tex") and path.stat().st_size <= _MOST_PREVIEWED:
-            return path.read_text(encoding="utf-8", errors="replace")
-        return f"Open {file} from the file browser. It lies beside this page."
-
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("poprec.report", ""), autoescape=True, trim_blocks=True
     )
     environment.filters["base64"] = lambda content: b64encode(content).decode()
-    environment.globals["preview"] = preview
+    environment.globals.update(caption_and_note=text.caption_and_note, paragraphs=text.html)
     return environment.get_template("page.html").render(
         subject=subject,
         opening=opening,
