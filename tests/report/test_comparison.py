@@ -6,7 +6,6 @@ from scipy import stats
 import poprec
 import synthetic_ratings as synthetic
 from poprec.errors import DataError, SettingsError, TooLargeError
-from poprec.report import text
 from poprec.report.comparison import Comparison
 
 
@@ -72,7 +71,7 @@ def test_the_table_marks_the_best_and_the_significant(ml_split, lists):
         shares == shares.min()
     ).tolist()
     best = table.cells["ndcg"]["PureSVD"].text
-    assert rf"\textbf{{{text.latex(best)}}}\textsuperscript{{+}}" in table.to_latex()
+    assert rf"\textbf{{{best}}}\sig{{+}}" in table.to_latex().replace(r"$\pm$", "±")
     assert f"**{best}**<sup>+</sup>" in table.to_markdown()
 
 

@@ -5,10 +5,15 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
+from poprec.evaluation.measures import MEASURES, RANKING_METRICS
 from poprec.evaluation.results import Results
 from poprec.evaluation.statistics import ALPHA, FEWEST_CONTRIBUTORS
 from poprec.evaluation.summaries import GAP, GAP_IN_GAIN, user_group_names
 from poprec.report.tables import heading
+
+SIGNIFICANCE = (
+    f"Significant means p < {ALPHA} after Holm's correction over all of a dataset's tests."
+)
 
 
 def listing(words: Iterable[object]) -> str:
@@ -70,18 +75,30 @@ def _some(names: Collection[str], most: int = 6) -> str:
     return listing([*shown, f"{len(names) - most} more"] if len(names) > most else shown)
 
 
+def subject(results: Results, data: pd.DataFrame) -> str:
+    """A table's first sentence, as in "Accuracy and popularity bias of the top 10 on ml-small"."""
+
+    def kind(metric: str) -> str:
+        if metric in RANKING_METRICS:
+            return "accuracy"
+        is_bias = metric in MEASURES and not MEASURES[metric].needs_ratings
+        return "popularity bias" if is_bias else heading(metric)
+
+    kinds = _some(dict.fromkeys(map(kind, data["metric"].unique())), 3)
+    where = f" on {results.datasets[0]}" if len(results.datasets) == 1 else ""
+    return f"{kinds[0].upper()}{kinds[1:]} of the top {listing(data['n'].unique())}{where}"
+
+
 def marks(data: pd.DataFrame) -> str:
-    """What a table's marks mean, or nothing if it has no test."""
+    """What a table's bold type and marks mean."""
     if data["p_value"].isna().all():
-        return ""
-    references = data["reference"].dropna().unique()
-    against = references[0]
-    if len(references) > 1:
-        against = f"a re-ranker's own model, or else than {references[0]}"
-    meaning = f"+ and − mark better and worse than {against}"
-    if (data["better"] == "neither").any():
-        meaning += ", and > and < higher and lower"
-    return f"{meaning} (p < {ALPHA} after Holm's correction over all of a dataset's tests)."
+        return "The best is in bold."
+    first, *others = data["reference"].dropna().unique()
+    against = f"a re-ranker's own model, or else than {first}" if others else first
+    meaning = f"The best is in bold, and + and − mark significantly better and worse than {against}"
+    return meaning + (
+        " (> and <: higher and lower)." if (data["better"] == "neither").any() else "."
+    )
 
 
 def standing(row: pd.Series) -> str:
@@ -107,6 +124,15 @@ def user_groups(results: Results) -> list[str]:
         "A gap is the highest group's mean less the lowest's, and a gain is the difference from "
         "the reference; * marks a significant gap.",
     ]
+
+
+def item_groups(results: Results) -> str:
+    bands = "Each band holds a fifth of the training ratings. " if has_bands(results) else ""
+    return f"{bands}Exposure is a group's share of the lists."
+
+
+def has_bands(results: Results) -> bool:
+    return isinstance(results.item_groups, str) and results.item_groups == "popularity"
 
 
 def gaps_in(results: Results, data: pd.DataFrame, metrics: Sequence[str]) -> list[str]:

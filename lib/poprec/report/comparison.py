@@ -18,7 +18,8 @@ from poprec.evaluation.statistics import ALPHA
 from poprec.evaluation.summaries import GAP, GAP_IN_GAIN, ITEM_GROUP_MEASURES
 from poprec.evaluation.trials import Methods, run_trials
 from poprec.report import captions
-from poprec.report.tables import Cell, Table, decimals_for, heading
+from poprec.report.layout import Cell
+from poprec.report.tables import Table, decimals_for, heading
 
 DEFAULT_METRICS = ("ndcg", "precision", "recall", "map", "mrr", "hit_rate", "disliked_share")
 MARKS = {"higher": ("+", "−"), "lower": ("−", "+"), "neither": (">", "<")}
@@ -30,17 +31,19 @@ class Comparison(Table):
 
     `data` holds dataset, method, n, metric, value, low and high; the difference from `reference`
     with difference_low, difference_high, p_value and p_adjusted; and group, if there are groups.
+    Groups of users are rows, and groups of items are columns.
     """
 
     @classmethod
     def of(cls, data: pd.DataFrame, caption: str = "") -> Self:
+        given, data = data, _with_item_groups_as_metrics(data)
         down = [key for key in ("group", "method") if key in data]
         across = [key for key in ("dataset", "n") if key in data and data[key].nunique() > 1]
         decimals = {name: _decimals(name, rows["value"]) for name, rows in data.groupby("metric")}
         lines: dict[Any, dict[Any, Cell]] = {}
-        for _, rows in data.groupby([*across, *down[:-1], "metric"], sort=False):
+        for _, rows in data.groupby([*across, *down[:-1], "column"], sort=False):
             first = rows.iloc[0]
-            column = first["metric"]
+            column = first["column"]
             if "n" in across:
                 column = f"{heading(column)}@{first['n']}"
             if "dataset" in across:
@@ -55,7 +58,7 @@ class Comparison(Table):
             columns.sort(key=lambda each: -1 if each in down else order.index(each[0]))
         body = [[line.get(column, Cell("")) for column in columns] for line in lines.values()]
         names = pd.Index(columns, tupleize_cols=False)
-        return cls(data, pd.DataFrame(body, pd.Index(list(lines)), names), caption)
+        return cls(given, pd.DataFrame(body, pd.Index(list(lines)), names), caption)
 
 
 @checked_arguments
@@ -125,20 +128,38 @@ def comparison(
         raise SettingsError(" ".join(["There is no method to compare.", *results.notes]))
     summarise = summaries.by_user_group if by_user else summaries.summary
     data = summarise(results, metrics, at, reference)
+    subject = captions.subject(results, data)
     if by_item:
         of_items = summaries.by_item_group(results, at, reference)
         overall = data if by_user else data.assign(group="all items")
         data = pd.concat([overall, of_items], ignore_index=True)[of_items.columns]
-    sentences = [
-        f"Top {captions.listing(at or results.at)}.",
-        captions.setup(results, data),
-        f"{captions.intervals(results, data)} The best is in bold.",
-        captions.marks(data),
+    kinds = [kind for kind, is_by in (("user", by_user), ("item", by_item)) if is_by]
+    caption = f"{subject}, by {' and '.join(kinds)} group." if kinds else f"{subject}."
+    caption += f" {captions.marks(data)}"
+    if any(map(results.untested, results.datasets)):
+        caption += " One seed cannot test every difference."
+    note = [
+        captions.SIGNIFICANCE if data["p_value"].notna().any() else "",
+        captions.intervals(results, data),
         *(captions.user_groups(results) if by_user else []),
+        captions.item_groups(results) if by_item else "",
+        captions.setup(results, data),
         *captions.gaps_in(results, data, metrics or list(results.measures)),
         *results.tuning_notes,
     ]
-    return Comparison.of(data, " ".join(filter(None, sentences)))
+    return Comparison.of(data, caption + "\n\n" + " ".join(filter(None, note)))
+
+
+def _with_item_groups_as_metrics(data: pd.DataFrame) -> pd.DataFrame:
+    """With the `column` of each value. An item group's values join the rows of all users."""
+    data = data.assign(column=data["metric"]).reset_index(drop=True)
+    if not (of_items := data["metric"].isin(list(ITEM_GROUP_MEASURES))).any():
+        return data
+    items = data[of_items].sort_values("metric", kind="stable")
+    items["column"] = items["metric"].map(heading) + ": " + items["group"]
+    data = pd.concat([data[~of_items], items.assign(group="all users")])
+    is_by_user = data["group"].isin([GAP, GAP_IN_GAIN]).any()
+    return data if is_by_user else data.drop(columns="group")
 
 
 def _decimals(metric: object, values: pd.Series) -> int:
@@ -160,9 +181,9 @@ def _cells(rows: pd.DataFrame, decimals: int) -> list[Cell]:
         best = rows["value"][may_win].agg("max" if better == "higher" else "min")
     cells = []
     for row, wins in zip(rows.itertuples(), may_win & (rows["value"] == best), strict=True):
-        text = "–" if pd.isna(row.value) else f"{row.value:,.{decimals}f}"
-        if pd.notna(row.low):
-            text += f" ± {max(row.high - row.value, row.value - row.low):,.{decimals}f}"
-        mark = up if row.difference > 0 else down
-        cells.append(Cell(text, wins, mark if row.p_adjusted < ALPHA else ""))
+        margin = max(row.high - row.value, row.value - row.low) if pd.notna(row.low) else None
+        mark = (up if row.difference > 0 else down) if row.p_adjusted < ALPHA else ""
+        cells.append(
+            Cell("–" if pd.isna(row.value) else row.value, bool(wins), mark, decimals, margin)
+        )
     return cells

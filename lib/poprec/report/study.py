@@ -1,8 +1,9 @@
 """A study's results as the tables and figures of a paper."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,16 @@ import pandas as pd
 from poprec.errors import SettingsError
 from poprec.evaluation.bias import profile_popularity
 from poprec.evaluation.results import Results
-from poprec.evaluation.statistics import ALPHA
-from poprec.evaluation.summaries import GAP, GAP_IN_GAIN, by_user_group, summary
-from poprec.report import captions, figures
+from poprec.evaluation.summaries import GAP, GAP_IN_GAIN, by_item_group, by_user_group, summary
+from poprec.report import captions, figures, text
 from poprec.report.comparison import Comparison, comparison
-from poprec.report.style import PaperFigure, Style
+from poprec.report.style import PaperFigure, Style, resolve
 from poprec.report.tables import heading
 
 MOST_PANELS = 16
 """Of `Study.listings`, which has one for each dataset and method."""
+
+_VALUES = ["dataset", "method", "metric", "value", "low", "high"]
 
 
 @dataclass
@@ -34,6 +36,19 @@ class Chart:
         return figures.drawing_of(self.drawing)(self.table, style, **self.options)
 
 
+class _Step(NamedTuple):
+    """A method as one point of a line, along which one setting changes."""
+
+    label: str
+    line: str
+    setting: str
+    value: Any
+
+    @property
+    def text(self) -> str:
+        return "all" if self.value is None else str(self.value)
+
+
 @dataclass(repr=False)
 class Study:
     """Views of `results`. Each is for the shortest list length, unless it is given another `n`."""
@@ -47,9 +62,8 @@ class Study:
     axes: Sequence[str] = ("aplt", "ndcg")
     """The trade-off figure's x and y."""
     lines: Mapping[str, str] = field(default_factory=dict)
-    """For each method, the line of the trade-off figure that runs through it."""
+    """For each method, its line in the trade-off figure, unless `settings` give one."""
     along_lines: str = ""
-    """For that figure's caption, the settings along each line."""
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """For each method, the name of its kind as "method", and the settings that it was given."""
     digits: int | None = None
@@ -58,20 +72,23 @@ class Study:
     remarks: Sequence[str] = ()
     """Sentences for the note of every table and figure."""
 
-    def table(self, n: int | None = None) -> Comparison:
-        """The methods' means, intervals and tests, with the datasets side by side."""
-        return comparison(self.results, self.metrics, self._at(n), self.reference)
+    def table(self, n: int | None = None, metrics: Sequence[str] | None = None) -> Comparison:
+        """The methods' means, intervals and tests on every dataset. `metrics` picks the columns."""
+        return self._table(n, metrics)
 
-    def by_user_group(self, n: int | None = None) -> Comparison:
+    def by_user_group(
+        self, n: int | None = None, metrics: Sequence[str] | None = None
+    ) -> Comparison:
         """`table` within each group of users, and the gaps between the groups."""
         self._need_groups()
-        return comparison(self.results, self.metrics, self._at(n), self.reference, by_user=True)
+        return self._table(n, metrics, by_user=True)
 
-    def by_item_group(self, n: int | None = None) -> Comparison:
+    def by_item_group(
+        self, n: int | None = None, metrics: Sequence[str] | None = None
+    ) -> Comparison:
         """`table`, followed by each item group's recall and its share of the lists."""
-        if self.results.item_groups is None:
-            raise SettingsError('This study has no item groups. Give it item_groups="head".')
-        return comparison(self.results, self.metrics, self._at(n), self.reference, by_item=True)
+        self._need_item_groups()
+        return self._table(n, metrics, by_item=True)
 
     def tradeoff(self, n: int | None = None) -> PaperFigure:
         """One metric against another, with a panel for each dataset."""
@@ -80,6 +97,16 @@ class Study:
     def differences(self, n: int | None = None, metrics: Sequence[str] = ()) -> PaperFigure:
         """Each method's difference from its reference, by default in the trade-off's metrics."""
         return self.differences_chart(n, metrics).draw(self.style)
+
+    def sensitivity(
+        self, setting: str, n: int | None = None, metrics: Sequence[str] = ()
+    ) -> PaperFigure:
+        """Metrics, by default the trade-off's, against a setting that has several values."""
+        return self.sensitivity_chart(setting, n, metrics).draw(self.style)
+
+    def item_groups(self, n: int | None = None) -> PaperFigure:
+        """Recall and exposure for each group of items, such as the bands of popularity."""
+        return self.item_groups_chart(n).draw(self.style)
 
     def listings(self, n: int | None = None, methods: Sequence[str] | None = None) -> PaperFigure:
         """Each item's training ratings against how often it is listed, a panel for each method."""
@@ -93,33 +120,96 @@ class Study:
         """The size of each user's profile against its mean popularity."""
         return self.profiles_chart().draw(self.style)
 
+    def charts(self) -> dict[str, Chart]:
+        """Every figure that these results allow. Most are drawn for one dataset at a time."""
+        results, charts = self.results, {"tradeoff": self.tradeoff_chart()}
+        if charts["tradeoff"].table[list(self.axes)].isna().all().any():
+            del charts["tradeoff"]  # such as the disliked share on implicit data
+        is_one = len(results.datasets) == 1
+        lines = len(results.datasets) * (1.5 * len(results.methods()) + 4)
+        if len(results.methods()) > 1 and (is_one or lines <= resolve(self.style).most_lines):
+            charts["differences"] = self.differences_chart()
+        if not is_one:
+            return charts
+        if results.groups is not None:
+            charts["listings"] = self.listings_chart()
+            charts["lift"] = self.group_lift_chart()
+            charts["profiles"] = self.profiles_chart()
+        if results.item_groups is not None:
+            charts["bands"] = self.item_groups_chart()
+        for name in self._varied_settings() if "tradeoff" in charts else []:
+            charts[f"sensitivity-{text.key(name)}"] = self.sensitivity_chart(name)
+        return charts
+
     def tradeoff_chart(self, n: int | None = None) -> Chart:
         (x, y), [n] = self.axes, self._at(n)
-        data = summary(self.results, [x, y], [n])
+        data = summary(self.results, [x, y], [n], self.reference)
         points = data[["dataset", "method"]].drop_duplicates()
         for name in (x, y):
             ends = {"value": name, "low": f"{name}_low", "high": f"{name}_high"}
             own = data.loc[data["metric"] == name, ["dataset", "method", *ends]]
             points = points.merge(own.rename(columns=ends), how="left", on=["dataset", "method"])
         points.insert(2, "label", points["method"])
-        points["method"] = [self.lines.get(label, label) for label in points["label"]]
-        caption = (
-            f"{heading(y)} against {heading(x)}, top {n}. {self._about(data)} {self.along_lines}"
-        )
-        return Chart("frontier", points, caption.strip(), {"x": x, "y": y})
+        # Where several settings vary, the lines run along the last.
+        steps = {s.label: s for name in self._varied_settings() for s in self._steps(name)}
+        lines = {**self.lines, **{label: step.line for label, step in steps.items()}}
+        points["method"] = [lines.get(label, label) for label in points["label"]]
+        stops = defaultdict(list)
+        for step in steps.values():
+            stops[f"{step.line} runs through {heading(step.setting)}"].append(step.text)
+        along = " ".join(f"{line} {captions.listing(values)}." for line, values in stops.items())
+        caption = f"{heading(y)} against {heading(x)} of the top {n}, on {self._datasets}."
+        caption += self._note(data, along)
+        return Chart("frontier", points, caption, {"x": x, "y": y})
 
     def differences_chart(self, n: int | None = None, metrics: Sequence[str] = ()) -> Chart:
         data = summary(self.results, metrics or self.axes[::-1], self._at(n), self.reference)
         data = data[data["method"] != data["reference"]].reset_index(drop=True)
         if data.empty:
             raise SettingsError("Differences need two methods or more.")
-        references = captions.listing(data["reference"].unique())
+        references = data["reference"].unique()
+        against = references[0] if len(references) == 1 else "its reference"
         caption = (
-            f"Each method's paired difference from its reference ({references}), top "
-            f"{data['n'][0]}. {self._about(data)} Significance is p < {ALPHA} after Holm's "
-            "correction over the figure."
+            f"Each method's paired difference from {against} in the top {data['n'][0]}, on "
+            f"{self._datasets}. Filled markers are significant."
         )
-        return Chart("differences", data, caption)
+        note = self._note(data.assign(low=data["difference_low"]), captions.SIGNIFICANCE)
+        return Chart("differences", data, caption + note)
+
+    def sensitivity_chart(
+        self, setting: str, n: int | None = None, metrics: Sequence[str] = ()
+    ) -> Chart:
+        if not (steps := self._steps(setting)):
+            known = captions.listing(self._varied_settings() or ["none"])
+            raise SettingsError(
+                f"No method has several values of {setting!r}. Give a sweep's method a list, as in "
+                f'"power": [0, 0.25, 0.5]. The settings with several values here: {known}.'
+            )
+        data = summary(self.results, metrics or self.axes[::-1], self._at(n), self.reference)
+        steps.sort(key=lambda step: step.value if isinstance(step.value, int | float) else np.inf)
+        rows = [(step.label, step.line, step.text) for step in steps]
+        places = pd.DataFrame(rows, columns=["label", "method", "step"])
+        table = places.merge(data[_VALUES].rename(columns={"method": "label"}), on="label")
+        table = table[["dataset", *table.columns.drop("dataset")]]
+        names = captions.listing(map(heading, data["metric"].unique()))
+        caption = (
+            f"{names} of the top {data['n'][0]} against {heading(setting)}, on {self._datasets}. "
+            f"The values are evenly spaced.{self._note(data)}"
+        )
+        return Chart("sensitivity", table, caption, {"along": heading(setting)})
+
+    def item_groups_chart(self, n: int | None = None) -> Chart:
+        self._need_item_groups()
+        data = by_item_group(self.results, self._at(n), self.reference)
+        table = data[_VALUES].assign(step=data["group"])
+        along = (
+            "Bands of items, most popular first" if captions.has_bands(self.results) else "Items"
+        )
+        caption = (
+            f"Recall and exposure of the top {data['n'][0]} by group of items, on "
+            f"{self._datasets}. {captions.item_groups(self.results)}{self._note(data)}"
+        )
+        return Chart("sensitivity", table, caption, {"along": along})
 
     def listings_chart(self, n: int | None = None, methods: Sequence[str] | None = None) -> Chart:
         results, [n] = self.results, self._at(n)
@@ -134,21 +224,22 @@ class Study:
         }
         table = pd.concat(counts, names=["dataset", "method"]).reset_index(name="items")
         caption = (
-            f"How many top-{n} lists hold an item, against its number of training ratings. Each "
-            f"point is one or more items, for the first seed. {results.setup}"
+            f"How many top-{n} lists hold an item, against its number of training ratings, on "
+            f"{self._datasets}. Each point is one or more items, for the first seed."
         )
         if len(shown) < len(results.methods()):
             caption += f" {len(shown)} of the {len(results.methods())} methods are shown."
+        caption += f"\n\n{results.setup} {' '.join(self.remarks)}"
         return Chart("listings", table, caption)
 
     def group_lift_chart(self, n: int | None = None) -> Chart:
         self._need_groups()
-        data = by_user_group(self.results, ["popularity_lift"], self._at(n))
+        data = by_user_group(self.results, ["popularity_lift"], self._at(n), self.reference)
         data = data[~data["group"].isin([GAP, GAP_IN_GAIN])].reset_index(drop=True)
         caption = (
-            f"Popularity lift of the top {data['n'][0]} by user group. At 0 the lists are as "
-            "popular as the users' profiles, and at 1 twice as popular. "
-            f"{captions.user_groups(self.results)[0]} {self._about(data)}"
+            f"Popularity lift of the top {data['n'][0]} by user group, on {self._datasets}. At 0 "
+            "the lists are as popular as the users' profiles, and at 1 twice as popular."
+            + self._note(data, captions.user_groups(self.results)[0])
         )
         columns = ["dataset", "method", "group", "value", "low", "high"]
         return Chart("group_lift", data[columns], caption)
@@ -162,8 +253,8 @@ class Study:
         table = pd.concat(counts, names=["dataset"]).reset_index(name="users")
         caption = (
             "The mean number of training ratings of the items in a user's profile, against the "
-            "profile's size. Each point is one or more users of the first seed's training set, "
-            f"rounded by about 1%. {self.results.setup}"
+            f"profile's size, on {self._datasets}.\n\nEach point is one or more users of the first "
+            f"seed's training set, rounded by about 1%. {self.results.setup}"
         )
         return Chart("profiles", table, caption)
 
@@ -171,8 +262,54 @@ class Study:
         if self.results.groups is None:
             raise SettingsError('This study has no user groups. Give it groups, such as "head".')
 
-    def _about(self, data: pd.DataFrame) -> str:
-        return f"{captions.setup(self.results, data)} {captions.intervals(self.results, data)}"
+    def _need_item_groups(self) -> None:
+        if self.results.item_groups is None:
+            raise SettingsError('This study has no item groups. Give it item_groups="popularity".')
+
+    def _table(self, n: int | None, metrics: Sequence[str] | None, **groups: bool) -> Comparison:
+        metrics = [metrics] if isinstance(metrics, str) else metrics or self.metrics
+        table = comparison(self.results, metrics, self._at(n), self.reference, **groups)
+        caption = " ".join([table.caption, *self.remarks])
+        return replace(
+            table, caption=caption, style=self.style, digits=self.digits, intervals=self.intervals
+        )
+
+    def _varied_settings(self) -> list[str]:
+        names = dict.fromkeys(name for given in self.settings.values() for name in given)
+        return [
+            name
+            for name in names
+            if name not in ("method", "kind", "model", "tune") and self._steps(name)
+        ]
+
+    def _steps(self, setting: str) -> list[_Step]:
+        """The methods that differ from another in `setting` alone."""
+        methods, lines = self.results.methods(), defaultdict(list)
+        for label, given in self.settings.items():
+            if setting in given and label in methods:
+                lines[tuple((k, str(v)) for k, v in given.items() if k != setting)].append(label)
+        kept = {others: labels for others, labels in lines.items() if len(labels) > 1}
+        steps = []
+        for others, labels in kept.items():
+            kind = dict(others)["method"]
+            namesakes = [each for each in kept if ("method", kind) in each]
+            differing = [pair for pair in others if any(pair not in each for each in namesakes)]
+            own = [f"{'on' if key == 'model' else key} {value}" for key, value in differing]
+            if not own and kind in methods and kind not in labels:
+                own = [f"by {setting}"]
+            line = f"{kind}: {', '.join(own)}" if own else kind
+            steps += [_Step(each, line, setting, self.settings[each][setting]) for each in labels]
+        return steps
+
+    @property
+    def _datasets(self) -> str:
+        return captions.listing(self.results.datasets)
+
+    def _note(self, data: pd.DataFrame, first: str = "") -> str:
+        """A caption's end, and its note."""
+        bars = " Bars are 95% intervals." if data["low"].notna().any() else ""
+        about = [captions.intervals(self.results, data), captions.setup(self.results, data)]
+        return f"{bars}\n\n" + " ".join([first, *about, *self.remarks]).strip()
 
     def _at(self, n: int | None) -> list[int]:
         return [self.results.at[0] if n is None else n]

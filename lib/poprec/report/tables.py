@@ -31,6 +31,8 @@ HEADINGS = {
     "ips": "IPS",
     "pop_reo": "PopREO",
     "pop_rsp": "PopRSP",
+    "group_recall": "recall",
+    "listed_share": "exposure",
     "p_value": "p",
     "p_adjusted": "adjusted p",
 }
