@@ -1,4 +1,4 @@
-"""The `poprec` command."""
+"""The `poprec` command. Each part imports what it needs, so that --help answers at once."""
 
 import argparse
 import io
@@ -7,20 +7,17 @@ import shutil
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-import yaml
-
-from poprec.data.splits import SplitName
 from poprec.errors import PoprecError, SettingsError
-from poprec.files import drafting, files_in, move_in, replaced_by, set_aside
-from poprec.report.style import STYLES
-from poprec.runs import batch, notebooks, sources
-from poprec.runs.dataset_settings import Dataset
-from poprec.runs.notebooks import BY_NUMBER, SUITE, notebook_path
-from poprec.runs.run import Run
-from poprec.runs.settings import PRESETS, Baseline, Settings, resolve
-from poprec.runs.sweeps.running import sweep
+
+CHOICES = {
+    "preset": ["default", "paper", "exposure", "epinions", "recency", "debiasing"],
+    "split": ["ra", "rb", "random", "latest", "time", "kfold", "uniform"],
+    "baseline": ["koren", "mahout"],
+    "style": ["acm", "ieee", "springer", "slides"],
+    "only": [f"{number:02}" for number in range(1, 12)],
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -43,6 +40,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _reproduce(options: argparse.Namespace) -> None:
+    from poprec.runs import batch
+    from poprec.runs.dataset_settings import Dataset
+    from poprec.runs.settings import Settings, resolve
+
     given = {key: getattr(options, key) for key in ("seed", "style", "baseline", "data_dir")}
     data = _dataset_options(options)
     for key, value in options.set:
@@ -54,23 +55,31 @@ def _reproduce(options: argparse.Namespace) -> None:
         os.environ["NUMBA_NUM_THREADS"] = str(options.threads)  # for the notebooks' processes
     run = batch.reproduce(settings, options.out, options.only)
     if options.figures:
-        _copy_figures(run, Path(options.figures).expanduser())
+        _copy_figures(run.folder, Path(options.figures).expanduser())
     print(f"Report: {run.folder / 'report.html'}")
 
 
-def _copy_figures(run: Run, folder: Path) -> None:
+def _copy_figures(run_folder: Path, folder: Path) -> None:
+    from poprec.files import drafting, files_in, replaced_by, replacing, set_aside
+
     with drafting(folder) as draft:
-        for path in (run.folder / "figures").glob("[!.]*.*"):
+        for path in (run_folder / "figures").glob("[!.]*.*"):
             shutil.copy(path, draft)
         set_aside(folder, replaced_by(draft, folder), files_in(draft), "other figures")
-        move_in(draft, folder)
+        with replacing(folder, draft):
+            pass
 
 
 def _redraw(options: argparse.Namespace) -> None:
+    from poprec.runs import batch
+
     print(f"Report: {batch.redraw(options.folder, options.style)}")
 
 
 def _inspect(options: argparse.Namespace) -> None:
+    from poprec.runs import sources
+    from poprec.runs.settings import resolve
+
     settings = resolve(data=_dataset_options(options))
     ratings = sources.read(settings.datasets[0], settings.data_dir).ratings
     facts = ratings.summary()
@@ -82,31 +91,38 @@ def _inspect(options: argparse.Namespace) -> None:
 
 
 def _sweep(options: argparse.Namespace) -> None:
+    from poprec.runs.sweeps.running import sweep
+
     sys.path.append(str(Path(options.file).expanduser().absolute().parent))  # for module:name
     print(sweep(options.file, options.out, options.scheduler))
 
 
 def _notebooks(options: argparse.Namespace) -> None:
-    copies = {Path(options.folder, f"{name}.ipynb"): name for name in [*SUITE, "explore"]}
+    from poprec.runs import notebooks
+    from poprec.runs.settings import resolve
+
+    copies = {Path(options.folder, f"{name}.ipynb"): name for name in [*notebooks.SUITE, "explore"]}
     if taken := [path for path in copies if path.exists()]:
         raise SettingsError(f"{taken[0]} exists already. Choose another folder.")
     settings, defaults = resolve(options.config, options.preset), resolve()
-    values = settings.as_parameters()
-    changed = [key for key, value in defaults.as_parameters().items() if values[key] != value]
     for path, name in copies.items():
-        notebook = notebooks.read_notebook(notebook_path(name))
+        notebook = notebooks.read_notebook(notebooks.notebook_path(name))
         # A notebook that neither run includes has data of its own, and keeps its values.
-        if changed and name[:2] in (*settings.notebooks, *defaults.notebooks):
-            notebooks.set_parameters(notebook, values, added=changed)
+        if settings != defaults and name[:2] in (*settings.notebooks, *defaults.notebooks):
+            notebooks.set_parameters(notebook, settings.as_parameters())
         notebooks.write_notebook(path, notebook)
     print(f"Notebooks: {Path(options.folder).absolute()}")
 
 
 def _dataset_options(options: argparse.Namespace) -> dict[str, Any]:
+    from poprec.runs.dataset_settings import Dataset
+
     return {key: value for key, value in vars(options).items() if key in Dataset.model_fields}
 
 
 def _assignment(text: str) -> tuple[str, object]:
+    import yaml
+
     key, _, value = text.partition("=")
     try:
         parsed = yaml.safe_load(value)
@@ -146,6 +162,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--encoding", metavar="NAME", help="such as cp1250 (default: UTF-8)")
     add("--user-info", metavar="FILE", help="users and their attributes")
     add("--item-info", metavar="FILE", help="items and their attributes")
+    add("--sort", action="store_true", default=None, help="order the rows by user and item ID")
     add("--at-least", type=float, metavar="X", help="keep ratings from X up, as implicit data")
     add("--core", type=_count, metavar="N", help="keep users and items with N ratings or more")
 
@@ -163,10 +180,11 @@ def _parser() -> argparse.ArgumentParser:
         return each
 
     add = command(_reproduce, "run the notebooks and write a run folder", reading).add_argument
-    add("--preset", choices=list(PRESETS), help="a ready choice of datasets and notebooks")
+    add("--preset", choices=CHOICES["preset"], help="a ready choice of datasets and notebooks")
     add("--ratings", metavar="FILE", help="your own ratings, or the name of a dataset")
     add("--test", metavar="FILE", help="test ratings that go with --ratings")
-    add("--split", choices=get_args(SplitName), help="how to split --ratings (default: random)")
+    add("--split", choices=CHOICES["split"], help="how to split --ratings (default: random)")
+    add("--validation", metavar="KIND", help="what tuning tests on: a kind of split, or a file")
     add("--name", help="what the figures call --ratings")
     add("--config", metavar="FILE", help="settings as TOML, YAML or JSON")
     add(
@@ -178,13 +196,13 @@ def _parser() -> argparse.ArgumentParser:
         help="change any setting of docs/settings.md, as in pool=50",
     )
     add("--seed", type=int, help="draws the splits and the models' starts (default: 0)")
-    add("--baseline", choices=get_args(Baseline), help="whose SVD++ Fig. 1 and Fig. 2 use")
-    add("--style", choices=list(STYLES), help="the figures' size and font (default: acm)")
+    add("--baseline", choices=CHOICES["baseline"], help="whose SVD++ Fig. 1 and Fig. 2 use")
+    add("--style", choices=CHOICES["style"], help="the figures' size and font (default: acm)")
     add("--notebook", action="append", default=[], metavar="FILE", help="also run your notebook")
     add(
         "--only",
         nargs="+",
-        choices=list(BY_NUMBER),
+        choices=CHOICES["only"],
         default=[],
         metavar="NN",
         help="run only these notebooks; 05 makes Fig. 1 and Fig. 2",
@@ -196,7 +214,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(_redraw, "redraw a run's figures in another style").add_argument
     add("folder", metavar="DIR")
-    add("--style", choices=list(STYLES), required=True)
+    add("--style", choices=CHOICES["style"], required=True)
 
     command(_inspect, "show how a ratings file is read", reading).add_argument(
         "ratings", metavar="FILE"
@@ -209,6 +227,6 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(_notebooks, "copy the notebooks into a folder").add_argument
     add("folder", metavar="DIR")
-    add("--preset", choices=list(PRESETS), help="write its values into the parameters cells")
+    add("--preset", choices=CHOICES["preset"], help="write its values into the parameters cells")
     add("--config", metavar="FILE", help="write this file's settings into the parameters cells")
     return parser

@@ -8,15 +8,18 @@ import shutil
 import tempfile
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from poprec.errors import SettingsError
 
 _SNIPPET_START = rb"% Needs \usepackage{"
 """How each LaTeX file that poprec writes begins."""
+_UNDO = ".poprec-undo"
 
 
 @contextmanager
@@ -44,7 +47,7 @@ def write_text(path: str | Path, text: str) -> None:
 
 @contextmanager
 def drafting(folder: Path) -> Iterator[Path]:
-    """An empty folder inside `folder`, in which files are completed before `move_in`."""
+    """An empty folder inside `folder`, in which files are completed before `replacing`."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as draft:
         yield Path(draft)
@@ -58,6 +61,8 @@ def saving(stem: str | Path) -> Iterator[Path]:
     it could be the user's data.
     """
     stem = Path(stem)
+    undo = stem.with_name(f"{_UNDO}-{stem.name}")  # others may save into this folder meanwhile
+    _undo(undo)
     with drafting(stem.parent) as draft:
         yield draft / stem.name
         snippet = Path(f"{stem}.tex")
@@ -69,7 +74,74 @@ def saving(stem: str | Path) -> Iterator[Path]:
                 "saved. Choose another name."
             )
         set_aside(stem.parent, replaced, files_in(draft), f"other {stem.name}")
-        move_in(draft, stem.parent)
+        with replacing(stem.parent, draft, undo=undo.name):
+            pass
+
+
+@contextmanager
+def locked(folder: Path, blocking: bool = True) -> Iterator[None]:
+    """Alone in a folder of results, once the step of a process that was killed is taken back."""
+    with FileLock(folder / ".lock").acquire(blocking=blocking):
+        _undo(folder / _UNDO)
+        yield
+
+
+@contextmanager
+def replacing(
+    folder: Path,
+    draft: Path,
+    dropped: Collection[str] = (),
+    written: Collection[str] = (),
+    undo: str = _UNDO,
+) -> Iterator[None]:
+    """Move a draft's files into `folder` and run the block, as one step that happens or does not.
+
+    The `dropped` files are deleted, and the block may change the `written` ones. Until the step is
+    complete, the folder `undo` holds all that is needed to take it back, also after a kill.
+    """
+    _undo(folder / undo)
+    new = files_in(draft)
+    with drafting(folder) as scratch:
+        (scratch / undo).mkdir()
+        for file in {*new, *dropped, *written}:
+            if (folder / file).exists():
+                _copy(folder / file, scratch / undo / "old" / file)
+            else:
+                write_text(scratch / undo / "added" / file, "")
+        try:
+            (scratch / undo).replace(folder / undo)
+            # First, as a dropped name and a new one are one file on a disk that ignores case.
+            for file in dropped:
+                (folder / file).unlink(missing_ok=True)
+            for file in new:
+                _put(draft / file, folder / file)
+            yield
+            (folder / undo).replace(scratch / undo)
+        finally:
+            _undo(folder / undo)
+
+
+def recover(folder: Path) -> None:
+    """For a reader. A step that is still under way holds the lock, and is left alone."""
+    if (folder / _UNDO).exists():
+        with suppress(Timeout), locked(folder, blocking=False):
+            pass
+
+
+def _undo(undo: Path) -> None:
+    if undo.exists():
+        for file in files_in(undo / "added"):
+            if (undo.parent / file).exists():
+                (undo.parent / file).unlink()
+        for file in files_in(undo / "old"):
+            _put(undo / "old" / file, undo.parent / file)
+        shutil.rmtree(undo)
+
+
+def _put(path: Path, target: Path) -> None:
+    if not _same(target, path):  # then it does not matter that another program holds it open
+        with atomic(target) as scratch:
+            _copy(path, scratch)
 
 
 def files_in(folder: Path) -> list[str]:
@@ -81,12 +153,6 @@ def replaced_by(draft: Path, folder: Path) -> list[str]:
     """The files of `folder` that `draft` holds too, with other content."""
     present = (file for file in files_in(draft) if (folder / file).exists())
     return [file for file in present if not _same(draft / file, folder / file)]
-
-
-def move_in(draft: Path, folder: Path) -> None:
-    for file in files_in(draft):
-        (folder / file).parent.mkdir(parents=True, exist_ok=True)
-        (draft / file).replace(folder / file)
 
 
 def set_aside(folder: Path, going: Iterable[str], version: Iterable[str], label: str) -> None:

@@ -6,17 +6,18 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from poprec.errors import NotebookError
-from poprec.files import checksum
+from poprec.files import checksum, set_aside
 from poprec.resources import cores
 from poprec.runs import exports, notebooks, sources, store
 from poprec.runs.executing import Kernels
 from poprec.runs.notebooks import BY_NUMBER, SUITE, cells_digest, notebook_path, read_notebook
 from poprec.runs.run import Origin, Record, Run
-from poprec.runs.settings import PARAMETERS, Settings
+from poprec.runs.settings import PARAMETERS, PER_NOTEBOOK, Settings
 from poprec.runs.stage import BATCH_DRAFT
 
 _MOST_AT_ONCE = 3  # each notebook holds its own copy of the data, and uses every core when it can
@@ -41,15 +42,16 @@ def reproduce(settings: Settings, out: str | Path | None = None, only: Sequence[
             settings = settings.model_copy(update={"style": run.settings.style})
         origin = Origin.now(settings)
         has_ratings = _announce_data(settings, folder / _DRAFTS)
-        run = run or store.write_manifest(folder, origin)
+        run = run or store.write_manifest(folder, origin.shared())
         todo = [notebook_path(name) for name in suite if _must_run(run, origin, name, has_ratings)]
         failures = _run_all(folder, origin, todo, min(cores(), _MOST_AT_ONCE))
         # The user's own may read any table, so they come last; and any file, so they always run.
         failures = failures or _run_all(folder, origin, own, 1)
         with store.locked_draft(folder) as draft:
-            exports.redraw(Run(folder), draft, settings.style)
-            run = Run(folder) if failures else store.write_manifest(folder, origin)
-            exports.write_report(run, [f"{name} failed." for name in failures])
+            records = exports.redraw(Run(folder), draft, settings.style)
+            with store.publishing(folder, draft, records):
+                run = Run(folder) if failures else store.write_manifest(folder, origin.shared())
+                exports.write_report(run, [f"{name} failed." for name in failures])
     if failures:
         raise NotebookError("\n".join(failures.values()))
     return run
@@ -60,10 +62,10 @@ def redraw(folder: str | Path, style: str) -> Path:
     folder = Run(folder).folder
     with _alone_in(folder), store.locked_draft(folder) as draft:
         run = Run(folder)
-        exports.redraw(run, draft, style)
-        run.origin.settings = run.settings.model_copy(update={"style": style})
-        run = store.write_manifest(folder, run.origin, run.manifest.get("by", ""))
-        return exports.write_report(run)
+        origin = run.origin.with_settings(run.origin.settings.model_copy(update={"style": style}))
+        with store.publishing(folder, draft, exports.redraw(run, draft, style)):
+            run = store.write_manifest(folder, origin, run.manifest.get("by", ""))
+            return exports.write_report(run)
 
 
 @contextmanager
@@ -95,19 +97,20 @@ def _announce_data(settings: Settings, copies: Path) -> bool:
 def _must_run(run: Run, origin: Origin, name: str, has_ratings: bool) -> bool:
     if SUITE[name].needs_ratings and not has_ratings:
         note = f"{name} is left out: it needs ratings, and this data is implicit."
-        with store.locked_draft(run.folder) as draft:
-            store.publish(run.folder, draft, {name: Record(origin=origin, notes=[note])})
+        records = {name: Record(origin=origin.shared(), notes=[note])}
+        with store.locked_draft(run.folder) as draft, store.publishing(run.folder, draft, records):
+            store.write_manifest(run.folder, origin.shared())
         print(f"Note: {note}", flush=True)
         return False
-    record = run.records().get(name)
-    if not record or record.cells != cells_digest(read_notebook(notebook_path(name))):
+    record, notebook = run.records().get(name), read_notebook(notebook_path(name))
+    if not record or record.cells != cells_digest(notebook):
         return True
     outputs = {run.folder / "stages" / file: value for file, value in record.outputs.items()}
-    is_restyled = record.origin.settings.style != origin.settings.style
+    settings = origin.settings.shared(keeping=notebooks.declared(notebook))
     if (
-        record.origin.differences(origin)
+        record.origin.model_copy(update={"own": {}}).differences(origin.with_settings(settings))
         or not all(path.exists() and checksum(path) == value for path, value in outputs.items())
-        or (is_restyled and any(exhibit.own for exhibit in record.exhibits))
+        or any(exhibit.own and exhibit.style != settings.style for exhibit in record.exhibits)
     ):
         return True
     print(f"{name}: unchanged, reused", *record.notes, sep="\n  Note: ", flush=True)
@@ -126,6 +129,13 @@ def _run_all(folder: Path, origin: Origin, paths: list[Path], at_once: int) -> d
     return {path.stem: failure for path, failure in zip(paths, failures, strict=True) if failure}
 
 
+def _parameters(settings: Settings, path: Path) -> dict[str, Any]:
+    """For a parameters cell. In a user's notebook, a name such as `loss` may mean another thing."""
+    values = dict.fromkeys(PARAMETERS) | settings.as_parameters()
+    left_alone = () if path.stem in SUITE else set(PER_NOTEBOOK) - settings.per_notebook().keys()
+    return {name: value for name, value in values.items() if name not in left_alone}
+
+
 def _run(folder: Path, origin: Origin, path: Path, kernels: Kernels) -> str | None:
     """Run a notebook into a run folder of its own, and publish that if it gets to the end."""
     if kernels.stopped.is_set():
@@ -137,9 +147,11 @@ def _run(folder: Path, origin: Origin, path: Path, kernels: Kernels) -> str | No
     shutil.rmtree(draft, ignore_errors=True)
     store.write_manifest(draft, origin)
     executed, failed = draft / "notebooks" / path.name, folder / "notebooks/failed" / path.name
-    notebooks.set_parameters(notebook, dict.fromkeys(PARAMETERS) | origin.settings.as_parameters())
+    notebooks.set_parameters(notebook, _parameters(origin.settings, path))
     notebooks.write_notebook(executed, notebook)
     failure = kernels.execute(executed, path.parent, {BATCH_DRAFT: str(draft)} | _QUIET)
+    # The user may have mended the copy that failed before.
+    set_aside(folder, [f"notebooks/failed/{path.name}"], [], f"failed {path.stem}")
     notebooks.write_notebook(failed if failure else executed, read_notebook(executed))
     if failure:
         kernels.stopped.set()
@@ -153,8 +165,8 @@ def _run(folder: Path, origin: Origin, path: Path, kernels: Kernels) -> str | No
     shutil.rmtree(draft / "earlier", ignore_errors=True)
     with store.locked_draft(folder):
         store.check_settings(folder, origin.settings)
-        store.publish(folder, draft, records)
-        store.write_manifest(folder, origin)
+        with store.publishing(folder, draft, records):
+            store.write_manifest(folder, origin.shared())
     failed.unlink(missing_ok=True)
     done = f"{path.stem}: done in {time.perf_counter() - started:.0f} s"
     notes = (note for record in records.values() for note in record.notes)

@@ -21,6 +21,7 @@ def export(
     exhibit: Exhibit, data: pd.DataFrame, folder: Path, style: str, own: Any = None, **options: Any
 ) -> None:
     """Write one exhibit's files. `own` is its figure, if a notebook drew that."""
+    exhibit.style, exhibit.drawn_by = style, drawing_digest()
     result = folder / "results" / exhibit.name
     if exhibit.kind != "figure":
         return as_table(exhibit, data).save(result)
@@ -34,19 +35,18 @@ def as_table(exhibit: Exhibit, data: pd.DataFrame) -> Table:
     return (Comparison if exhibit.kind == "comparison" else Table).of(data, exhibit.caption)
 
 
-def redraw(run: Run, draft: Path, style: str) -> None:
+def redraw(run: Run, draft: Path, style: str) -> dict[str, Record]:
     """Export again whatever has another style or older drawing code, or lacks a file."""
     records = run.records()
     for name, record in records.items():
-        is_current = (record.style, record.drawing) == (style, drawing_digest())
         for exhibit in record.exhibits:
+            is_current = (exhibit.style, exhibit.drawn_by) == (style, drawing_digest())
             if exhibit.own:
-                if style != run.settings.style:
+                if style != (exhibit.style or record.origin.settings.style):
                     print(f"Run {name} again to redraw its own {exhibit.name}.", flush=True)
             elif not (is_current and all((run.folder / f).exists() for f in exhibit.exports)):
                 export(exhibit, run.table(exhibit.name), draft, style)
-        record.style, record.drawing = style, drawing_digest()
-    store.publish(run.folder, draft, records)
+    return records
 
 
 def write_report(run: Run, notes: Sequence[str] = ()) -> Path:
@@ -60,7 +60,8 @@ def write_report(run: Run, notes: Sequence[str] = ()) -> Path:
     notes += dict.fromkeys(note for record in records.values() for note in record.notes)
 
     sections = {name: _section(run, name, record) for name, record in records.items()}
-    items = {item.name: item for section in sections.values() for item in section.items}
+    items = (item for section in sections.values() for item in section.items)
+    pictures = {item.name: item for item in items if isinstance(item.content, bytes)}
     verdicts = {
         section.title: section.findings[0]
         for name, section in sections.items()
@@ -70,17 +71,17 @@ def write_report(run: Run, notes: Sequence[str] = ()) -> Path:
         run.folder,
         f"A poprec run on {', '.join(run.settings.labels)}.",
         [section for section in sections.values() if section.findings or section.items],
-        opening=[items[name] for name in ("fig1", "fig2") if name in items],
+        opening=[pictures[name] for name in ("fig1", "fig2") if name in pictures],
         verdicts=verdicts,
         notes=notes,
-        facts=_facts(run, list(records.values())),
+        facts=_facts(run, records),
     )
     return store.write_page(run.folder, html)
 
 
 def _section(run: Run, name: str, record: Record) -> page.Section:
     notes = [] if record.cells else [f"{name} was run by hand, and may have been edited."]
-    if differences := record.origin.differences(run.origin):
+    if differences := record.origin.shared().differences(run.origin.shared()):
         notes.append(f"Unlike the run described below, it used {'; '.join(differences)}.")
     items = []
     for exhibit in record.exhibits:
@@ -93,19 +94,26 @@ def _section(run: Run, name: str, record: Record) -> page.Section:
     return page.Section(SUITE[name].title if name in SUITE else name, record.findings, items, notes)
 
 
-def _facts(run: Run, records: list[Record]) -> dict[str, Any]:
-    """The page is for passing on, so it names files without their folders."""
+def _facts(run: Run, records: dict[str, Record]) -> dict[str, Any]:
+    """The page is for passing on, so it names files without their folders, and no user."""
 
     def listing(values: dict[str, Any]) -> str:
         return "; ".join(f"{key}: {value}" for key, value in values.items())
 
-    current = [record for record in records if record.origin.data == run.origin.data]
+    current = [each for each in records.values() if each.origin.data == run.origin.data]
     readings = {name: listing(how) for each in current for name, how in each.readings.items()}
-    settings = run.settings.model_dump(exclude={"datasets", "data_dir", "notebooks", "style"})
+    settings = run.settings.shared().model_dump(
+        exclude={"datasets", "data_dir", "notebooks", "style"}
+    )
     settings = {key: "all" if value is None else value for key, value in settings.items()}
-    for label, dataset in zip(run.settings.labels, run.settings.datasets, strict=True):
+    for name, record in records.items():
+        if per_notebook := record.origin.settings.per_notebook():
+            settings[f"but in {name}"] = listing(per_notebook)
+    for label, dataset in run.settings.by_label.items():
         given = dataset.model_dump(exclude_defaults=True)
         given |= {key: Path(given[key]).name for key in given.keys() & FILE_SETTINGS}
+        if given.get("missing_users"):
+            given["missing_users"] = "given"
         settings[f"data: {label}"] = listing(given)
     facts = {
         "How the data was read": readings.items(),

@@ -2,7 +2,7 @@
 
 import ast
 import json
-from collections.abc import Collection
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ SUITE = {  # in the report's order, which puts what matters most first
     "08_random_exposure": Notebook("Does popularity help users?", needs_ratings=True),
     "09_popularity_bias": Notebook("How biased is each model?"),
     "10_recency": Notebook("Does popularity go stale?"),
+    "11_debiasing": Notebook("Does training against popularity beat a plain discount?"),
     "03_pbsvdpp": Notebook("How PBSVD++ re-ranks", needs_ratings=True),
     "02_svdpp_baseline": Notebook("The SVD++ baseline", needs_ratings=True),
     "01_data_prep": Notebook("Popularity in the data"),
@@ -58,41 +59,44 @@ def write_notebook(path: Path, notebook: dict[str, Any]) -> None:
     write_text(path, json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n")
 
 
-def set_parameters(
-    notebook: dict[str, Any], values: dict[str, Any], added: Collection[str] = ()
-) -> None:
-    """Write values into the parameters cell, and clear the outputs of the values before.
+def declared(notebook: dict[str, Any]) -> list[str]:
+    """The names that the parameters cell sets."""
+    cells = filter(_holds_parameters, notebook["cells"])
+    return [name for cell in cells for name, _ in _assignments("".join(cell["source"]))]
 
-    A value that the cell does not declare is left out, unless its name is in `added`.
-    """
+
+def set_parameters(notebook: dict[str, Any], values: dict[str, Any]) -> None:
+    """Write the values that the parameters cell declares into it, and clear all outputs."""
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
             cell |= {"outputs": [], "execution_count": None}
-        if "parameters" in cell["metadata"].get("tags", []):
-            cell["source"] = _assigned("".join(cell["source"]), values, added).splitlines(True)
+        if _holds_parameters(cell):
+            cell["source"] = _assigned("".join(cell["source"]), values).splitlines(True)
 
 
-def _assigned(source: str, values: dict[str, Any], added: Collection[str]) -> str:
+def _holds_parameters(cell: dict[str, Any]) -> bool:
+    return "parameters" in cell["metadata"].get("tags", [])
+
+
+def _assignments(source: str) -> Iterator[tuple[str, ast.expr]]:
     try:
         statements = ast.parse(source).body
     except SyntaxError as error:
         raise SettingsError(f"A parameters cell must be plain Python: {error}") from None
-    lines, declared = source.encode().split(b"\n"), set()  # ast counts columns in bytes
-    for statement in reversed(statements):
+    for statement in statements:
         match statement:
-            case ast.Assign([ast.Name(name)], old) | ast.AnnAssign(ast.Name(name), _, old) if (
-                old and name in values
-            ):
-                declared.add(name)
-                if ast.unparse(old) != repr(values[name]):
-                    first, last = old.lineno - 1, (old.end_lineno or old.lineno) - 1
-                    before, after = (
-                        lines[first][: old.col_offset],
-                        lines[last][old.end_col_offset :],
-                    )
-                    lines[first : last + 1] = [before + _literal(values[name]).encode() + after]
-    more = [f"{name} = {_literal(values[name])}" for name in added if name not in declared]
-    return "\n".join([b"\n".join(lines).decode(), *more])
+            case ast.Assign([ast.Name(name)], old) | ast.AnnAssign(ast.Name(name), _, old) if old:
+                yield name, old
+
+
+def _assigned(source: str, values: dict[str, Any]) -> str:
+    lines = source.encode().split(b"\n")  # ast counts columns in bytes
+    for name, old in reversed(list(_assignments(source))):
+        if name in values and ast.unparse(old) != repr(values[name]):
+            first, last = old.lineno - 1, (old.end_lineno or old.lineno) - 1
+            before, after = lines[first][: old.col_offset], lines[last][old.end_col_offset :]
+            lines[first : last + 1] = [before + _literal(values[name]).encode() + after]
+    return b"\n".join(lines).decode()
 
 
 def _literal(value: Any) -> str:

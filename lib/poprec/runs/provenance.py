@@ -1,27 +1,17 @@
 """Which code and packages a result came from."""
 
-import ast
 import platform
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from poprec.files import digest
+from poprec.files import checksum, digest
 
 PACKAGE = Path(__file__).parents[1]
 _COMPUTES_NOTHING = (
     *("cli.py", "__main__.py", "files.py", "explore/*.py", "runs/sweeps/report.py"),
     *(f"runs/{name}.py" for name in ("batch", "display", "executing", "exports", "store")),
 )
-
-
-def source_digest(source: str) -> str:
-    """A digest of what Python code does: not of its comments, docstrings, layout or line ends."""
-    tree = ast.parse(source)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [line for line in node.body if not _is_docstring(line)]
-    return digest(ast.unparse(tree))
 
 
 @cache
@@ -48,8 +38,4 @@ def _drawing_files() -> set[Path]:
 
 
 def _digest_of(paths: set[Path]) -> str:
-    return digest(sorted(source_digest(path.read_text(encoding="utf-8")) for path in paths))
-
-
-def _is_docstring(line: ast.stmt) -> bool:
-    return isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant)
+    return digest(sorted(map(checksum, paths)))

@@ -1,6 +1,7 @@
 """The run folder, for reading: what each notebook has left in it, and from what."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,13 +12,16 @@ from poprec.data.archive import read_archive
 from poprec.data.ratings import Ratings
 from poprec.data.splits import as_split
 from poprec.errors import SettingsError
+from poprec.files import recover
 from poprec.models.base import Recommender, load_model
+from poprec.runs.notebooks import SUITE
 from poprec.runs.provenance import code_digest, versions
 from poprec.runs.settings import Settings, validate
 from poprec.runs.sources import checksums
 
-FORMAT = 3
-"""In format 1, records have no origin. Up to format 2, each model holds its own ratings."""
+FORMAT = 4
+"""In format 1, records have no origin. Up to format 2, each model holds its own ratings. Up to
+format 3, the notebooks share every setting, and an exhibit does not say how it was drawn."""
 
 
 class Origin(BaseModel):
@@ -28,15 +32,27 @@ class Origin(BaseModel):
     """Each file's SHA-256."""
     code: str
     versions: dict[str, str]
+    own: dict[str, str] = {}
+    """The `repr` of each parameter that is not a setting."""
 
     @classmethod
     def now(cls, settings: Settings) -> Self:
         data = checksums(settings.datasets, settings.data_dir)
         return cls(settings=settings, data=data, code=code_digest(), versions=versions())
 
+    def with_settings(self, settings: Settings) -> Self:
+        return self.model_copy(update={"settings": settings})
+
+    def shared(self) -> Self:
+        """The part that a folder's notebooks have in common."""
+        return self.model_copy(update={"settings": self.settings.shared(), "own": {}})
+
     def differences(self, other: Self) -> list[str]:
         """In words, whatever could make these results differ from the other's."""
         found = self.settings.differences(other.settings)
+        for name in self.own | other.own:
+            if self.own.get(name) != other.own.get(name):
+                found.append(f"{name} = {self.own[name]}" if name in self.own else f"no {name}")
         if self.settings.labels == other.settings.labels and not self.has_data_of(other):
             found.append("other data")
         if (self.code, self.versions) != (other.code, other.versions):
@@ -57,6 +73,9 @@ class Exhibit(BaseModel):
     """The function of `report.figures` that draws it, if that has another name."""
     own: bool = False
     """Drawn by a notebook's own code, so that only the notebook can redraw it."""
+    style: str = ""
+    drawn_by: str = ""
+    """A digest of the code that drew it."""
 
     @property
     def exports(self) -> list[str]:
@@ -78,9 +97,6 @@ class Record(BaseModel):
     notes: list[str] = []
     readings: dict[str, dict[str, Any]] = {}
     """How each dataset was read."""
-    style: str = ""
-    drawing: str = ""
-    """A digest of the code that drew the exhibits."""
     cells: str = ""
     """After a batch run, a digest of the code cells. Cells run by hand may have been skipped."""
     edited: bool = False
@@ -104,6 +120,7 @@ class Run:
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser().absolute()
+        recover(self.folder)
         try:
             self.manifest = json.loads((self.folder / "manifest.json").read_bytes())
             stored = self.manifest["format"]
@@ -115,7 +132,14 @@ class Run:
         if stored > FORMAT:
             raise SettingsError(f"{self.folder} has format {stored}; upgrade poprec to open it.")
         self.origin = validate(Origin, self.manifest)
-        self.settings = self.origin.settings
+
+    @cached_property
+    def settings(self) -> Settings:
+        settings = self.origin.settings
+        for name, record in self.records().items():
+            if name in SUITE:
+                settings = settings.model_copy(update=record.origin.settings.per_notebook())
+        return settings
 
     @property
     def datasets(self) -> list[str]:
@@ -165,10 +189,10 @@ class Run:
 
     def _saved(self, name: str, dataset: str) -> list[Path]:
         # Up to format 2 the notebooks' settings could differ. The folder's own come last.
-        records = self.records().values()
+        records, shared = self.records().values(), self.origin.shared()
         return [
             self.folder / "stages" / output
-            for record in sorted(records, key=lambda record: record.origin == self.origin)
+            for record in sorted(records, key=lambda record: record.origin.shared() == shared)
             if dataset in record.origin.settings.labels
             for output in record.outputs
             if Path(output).name == archive_name(name, dataset, record.origin.settings)

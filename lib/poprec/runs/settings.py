@@ -3,7 +3,7 @@
 import json
 import tomllib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -19,15 +19,14 @@ from pydantic import (
     model_validator,
 )
 
-from poprec.arguments import Share
-from poprec.data.datasets import DATASETS
+from poprec.arguments import Share, explain
 from poprec.errors import SettingsError
 from poprec.evaluation.held_out import Relevant
 from poprec.models.factors.mahout import MahoutSVDpp
 from poprec.models.factors.svdpp import Factors, SVDpp
 from poprec.models.rerankers.pbsvdpp import PBSVDpp, Window
 from poprec.report.style import StyleName
-from poprec.runs.dataset_settings import FILE_SETTINGS, Cut, Dataset, Limit, Source, Strict
+from poprec.runs.dataset_settings import FILE_SETTINGS, NOT_FILES, Cut, Dataset, Limit, Strict
 from poprec.runs.notebooks import BY_NUMBER
 
 Checked = TypeVar("Checked", bound=BaseModel)
@@ -70,7 +69,21 @@ PRESETS: dict[str, dict[str, Any]] = {
         "datasets": [{"ratings": "movietweetings"}, {"ratings": "ml-small"}],
         "notebooks": ["10"],
     },
+    "debiasing": {
+        "datasets": [
+            {"ratings": "adressa"},
+            {"ratings": "ml-small", "split": "uniform"},
+            {"ratings": "ml-small", "split": "random"},
+        ],
+        "notebooks": ["11"],
+    },
 }
+
+PER_NOTEBOOK = (
+    *("neighbours", "rounds", "candidates", "loss"),
+    *("repeats", "hyperparameters", "cuts", "period"),
+)
+"""The settings in which the notebooks of one run folder may differ."""
 
 
 class Settings(Strict):
@@ -127,6 +140,10 @@ class Settings(Strict):
         return list(range(self.seed, self.seed + self.seeds))
 
     @property
+    def repeat_seeds(self) -> list[int]:
+        return list(range(self.seed, self.seed + self.repeats))
+
+    @property
     def by_label(self) -> dict[str, Dataset]:
         return dict(zip(self.labels, self.datasets, strict=True))
 
@@ -157,12 +174,21 @@ class Settings(Strict):
         ]
         return self.model_dump(exclude={"notebooks"}) | {"datasets": datasets}
 
+    def shared(self, keeping: Collection[str] = ()) -> Self:
+        """What a folder's notebooks share. `PER_NOTEBOOK` settings go back to their defaults."""
+        others = (name for name in PER_NOTEBOOK if name not in keeping)
+        return self.model_copy(update={key: Settings.model_fields[key].default for key in others})
+
+    def per_notebook(self) -> dict[str, Any]:
+        """The `PER_NOTEBOOK` settings that are not at their defaults."""
+        return self.model_dump(include=set(PER_NOTEBOOK), exclude_defaults=True)
+
     def identity(self) -> dict[str, Any]:
         """The settings that results depend on. Where a file lies is not among them."""
         values = self.model_dump(mode="json", exclude={"style", "data_dir", "notebooks"})
         for dataset in values["datasets"]:
             dataset |= {
-                key: "a file" for key in FILE_SETTINGS if dataset[key] not in (None, *DATASETS)
+                key: "a file" for key in FILE_SETTINGS if dataset[key] not in (None, *NOT_FILES)
             }
         return values
 
@@ -179,6 +205,19 @@ class Settings(Strict):
 
 PARAMETERS = {*Settings.model_fields, "ratings", "config", "preset", "out"}
 """The names that `start` takes."""
+
+
+def among(variables: Mapping[str, Any]) -> dict[str, Any]:
+    """The variables that are named like settings, but for one such as `loss = "bpr"`."""
+    found = {name: value for name, value in variables.items() if name in PARAMETERS}
+    per_notebook = {name: found.pop(name) for name in PER_NOTEBOOK if name in found}
+    while True:
+        try:
+            Settings.model_validate(PRESETS["default"] | per_notebook)
+            return found | per_notebook
+        except pydantic.ValidationError as error:
+            for name in error.errors()[0]["loc"][:1] or ("cuts", "period"):
+                per_notebook.pop(str(name), None)
 
 
 def from_parameters(parameters: dict[str, Any], base: Settings | None) -> Settings:
@@ -243,18 +282,6 @@ def validate(kind: type[Checked], values: dict[str, Any]) -> Checked:
         raise SettingsError(explain(error)) from None
 
 
-def explain(error: pydantic.ValidationError) -> str:
-    def line(fault: Any) -> str:
-        where = ".".join(map(str, fault["loc"])) or "settings"
-        if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-            hint = ", but each dataset has one" if where in Source.model_fields else ""
-            return f"{where}: there is no such setting{hint}"
-        given = "" if isinstance(fault["input"], dict | list) else f" (given {fault['input']!r})"
-        return f"{where}: {fault['msg'].removeprefix('Value error, ')}{given}"
-
-    return "; ".join(map(line, error.errors()))
-
-
 def home() -> Path:
     """Where data/ lies: the current folder, or the checkout from inside its notebooks/."""
     here = Path.cwd()
@@ -273,7 +300,7 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         return entry | {
             key: absolute(path)
             for key in (*FILE_SETTINGS, "data_dir")
-            if isinstance(path := entry.get(key), str | Path) and path not in DATASETS
+            if isinstance(path := entry.get(key), str | Path) and path not in NOT_FILES
         }
 
     values = anchor(values)

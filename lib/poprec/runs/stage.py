@@ -1,9 +1,11 @@
 """A notebook's handle on its settings, its data and its run folder."""
 
+import builtins
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,8 @@ import pandas as pd
 
 from poprec.data.archive import write_archive
 from poprec.errors import NeedsRatingsError, SettingsError
+from poprec.evaluation.results import Results
+from poprec.evaluation.trials import run_trials
 from poprec.files import atomic, checksum, files_in
 from poprec.models.factors.svdpp import SVDpp
 from poprec.models.storage import save_model
@@ -19,63 +23,84 @@ from poprec.report.comparison import Comparison
 from poprec.report.style import canvas
 from poprec.report.tables import tidy
 from poprec.resources import parallel_map
-from poprec.runs import sources, store
+from poprec.runs import made_with, sources, store
 from poprec.runs.display import Shown
 from poprec.runs.exports import as_table, export, write_report
 from poprec.runs.notebooks import SUITE
-from poprec.runs.parameters import Watch, watch
-from poprec.runs.provenance import drawing_digest
 from poprec.runs.run import Exhibit, Origin, Record, Run, archive_name
-from poprec.runs.settings import PARAMETERS, Settings, from_parameters
+from poprec.runs.settings import Settings, among, from_parameters
 
 BATCH_DRAFT = "POPREC_BATCH_DRAFT"
 """In a batch run, the folder that holds a notebook's results until it has finished."""
 
 
-def start(name: str, parameters: Mapping[str, Any] | None = None, **settings: Any) -> "Stage":
+def start(
+    name: str,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    own: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> "Stage":
     """Give a notebook or script its settings, data and run folder. This replaces no file.
 
     Args:
         name: the notebook's name in the report.
-        parameters: the notebook's `globals()`, from which variables named like settings are taken.
+        parameters: a mapping such as `globals()`, from which those named like settings are taken.
+        own: your own parameters, which are no settings. Read them from `run.own`.
         settings: any of docs/settings.md, and:
             ratings: a file or a dataset's name, in place of `datasets`.
             out: the run folder. By default each set of settings has one under data/runs.
             config, preset: a file or a preset, for the settings that are not given. Without
                 either, those come from the run that `out` holds.
 
-    If this is called again with other settings, the variables that the notebook computed in
-    between are marked as outdated, and using one is refused.
+    The values are taken now. Compute from `run.settings`, which holds them checked.
     """
-    given = {key: value for key, value in (parameters or {}).items() if key in PARAMETERS}
-    given |= settings
+    given = among(parameters or {}) | settings
     out, draft = given.pop("out", None), os.environ.get(BATCH_DRAFT)
     # An executed notebook belongs to the run folder that it lies in, wherever that was copied.
     is_executed = Path.cwd().name == "notebooks" and Path("../manifest.json").exists()
     out = draft or out or (Path.cwd().parent if is_executed else None)
     folder = Path(str(out)).expanduser().absolute() if out else None
 
-    held = store.existing_run(folder) if folder else None
-    # A run lends its settings, but not back to the only notebook that they came from.
-    if held and held.manifest.get("by") == name and held.records().keys() <= {name}:
-        held = None
-    resolved = from_parameters(given, held.settings if held else None)
+    existing_run = store.existing_run(folder) if folder else None
+    lent = _lent_settings(existing_run, _checked(name))
+    resolved = folder_settings = from_parameters(given, lent)
     _say_what_wins(given, resolved)
-    of_folder = resolved
-    if held and all(dataset in held.settings.datasets for dataset in resolved.datasets):
-        of_folder = resolved.model_copy(update={"datasets": held.settings.datasets})
+    if lent and all(dataset in lent.datasets for dataset in resolved.datasets):
+        folder_settings = resolved.model_copy(update={"datasets": lent.datasets})
     folder = folder or store.default_folder(resolved)
-    store.check_settings(folder, of_folder, but_for=_checked(name))
-    if draft and held:
-        if ours := of_folder.differences(held.settings):
+    store.check_settings(folder, folder_settings, but_for=name)
+    if draft and existing_run:
+        if conflicts := folder_settings.shared().differences(existing_run.settings.shared()):
             raise SettingsError(
-                f"{name} sets {', '.join(ours)}, unlike this run. A folder holds one set of "
+                f"{name} sets {', '.join(conflicts)}, unlike this run. A folder holds one set of "
                 "settings, so leave that out, or move it to a cell tagged `parameters`."
             )
-        origin = held.origin.model_copy(update={"settings": of_folder})  # checksums take a second
+        origin = existing_run.origin.with_settings(folder_settings)  # checksums take a second
     else:
-        origin = Origin.now(of_folder)
-    return Stage(folder, name, resolved, origin, watch(name, parameters))
+        origin = Origin.now(folder_settings)
+    origin.own = {key: repr(value) for key, value in (own or {}).items()}
+    return Stage(folder, name, resolved, dict(own or {}), origin)
+
+
+def _lent_settings(run: Run | None, name: str) -> Settings | None:
+    """A run lends its settings, but not back to the only notebook that they came from."""
+    if run is None or (run.manifest.get("by") == name and run.records().keys() <= {name}):
+        return None
+    return run.settings.shared() if name in SUITE else run.settings
+
+
+@dataclass(repr=False)
+class _MarkedDatasets(sources.Datasets):
+    """A run's data, whose splits carry the run's settings."""
+
+    origin: Origin
+
+    def splits(self) -> sources.Splits:
+        return made_with.mark(super().splits(), self.origin)
+
+    def resplit(self, *arguments: Any, **options: Any) -> sources.Splits:
+        return made_with.mark(super().resplit(*arguments, **options), self.origin)
 
 
 class Stage:
@@ -83,18 +108,21 @@ class Stage:
 
     The name of an export has up to 80 ASCII letters, digits, _ and -. It belongs to one notebook
     of a run, and exporting it again replaces it.
+
+    Splits, the results of `trials` and `for_each`, and the tables that a notebook has exported
+    carry their settings, and a run with other settings does not export them. If a table is derived
+    from such results, name them as the export's `of`: one, or a list or dict of them.
     """
 
     def __init__(
-        self, folder: Path, name: str, settings: Settings, origin: Origin, watch: Watch
+        self, folder: Path, name: str, settings: Settings, own: dict[str, Any], origin: Origin
     ) -> None:
-        self.folder, self.name, self.settings = folder, name, settings
-        self._origin, self._watch, self._in_batch = origin, watch, BATCH_DRAFT in os.environ
+        self.folder, self.name, self.settings, self.own = folder, name, settings, own
+        self._origin, self._in_batch = origin, BATCH_DRAFT in os.environ
+        self._made_with = origin.with_settings(settings)  # it may use only some of the datasets
         self._notes: list[str] = []
         self._readings: dict[str, dict[str, Any]] = {}
         self._written: set[str] = set()
-        self._computed_from = origin.model_copy(update={"settings": settings})
-        watch.restart(self._computed_from)
 
     @cached_property
     def data(self) -> sources.Datasets:
@@ -107,16 +135,34 @@ class Stage:
                 self.note(f"{self.name} needs ratings, so it leaves out {label}.")
             if not (data := data.without(data.implicit())):
                 raise NeedsRatingsError(f"{self.name} needs ratings, and this data is implicit.")
-        return data
+        return _MarkedDatasets(**vars(data), origin=self._made_with)
 
     describe = staticmethod(sources.describe)
+
+    def trials(self, methods: Any, splits: Any, **options: Any) -> Results:
+        """`poprec.run_trials`, which here tunes on at most `study_users` users."""
+        made_with.check(splits, self._made_with)
+        options = {"validation_users": self.settings.study_users} | options
+        return made_with.mark(run_trials(methods, splits, **options), self._made_with)
+
+    def for_each(self, splits: sources.Splits, measure: Any) -> pd.DataFrame:
+        """`poprec.for_each`."""
+        made_with.check(splits, self._made_with)
+        return made_with.mark(sources.for_each(splits, measure), self._made_with)
 
     def canvas(self, lines: float = 18, wide: bool = False) -> Any:
         """For `with`: a figure in the run's style, one column or the page wide."""
         return canvas(self.settings.style, lines, wide)
 
     def figure(
-        self, name: str, table: pd.DataFrame, caption: str, drawing: Any = None, wide: bool = False
+        self,
+        name: str,
+        table: pd.DataFrame,
+        caption: str,
+        drawing: Any = None,
+        wide: bool = False,
+        *,
+        of: Any = None,
     ) -> Shown:
         """Export a figure with its table and LaTeX snippet, and show it.
 
@@ -128,14 +174,18 @@ class Stage:
         exhibit = Exhibit(
             kind="figure", name=name, caption=caption, drawing="" if own else drawing or "", own=own
         )
-        return self._exhibit(exhibit, table, own=drawing, wide=wide)
+        return self._exhibit(exhibit, table, of, own=drawing, wide=wide)
 
-    def show(self, name: str, table: pd.DataFrame | Comparison, caption: str = "") -> Shown:
+    def show(
+        self, name: str, table: pd.DataFrame | Comparison, caption: str = "", *, of: Any = None
+    ) -> Shown:
         """Export a table or a comparison as CSV, Markdown and LaTeX, and show it."""
         if isinstance(table, Comparison):
             caption = f"{table.caption} {caption}".strip()
-            return self._exhibit(Exhibit(kind="comparison", name=name, caption=caption), table.data)
-        return self._exhibit(Exhibit(kind="table", name=name, caption=caption), table)
+            return self._exhibit(
+                Exhibit(kind="comparison", name=name, caption=caption), table.data, of
+            )
+        return self._exhibit(Exhibit(kind="table", name=name, caption=caption), table, of)
 
     def table(self, name: str) -> pd.DataFrame:
         """The tidy table behind a figure or table of any notebook in this run."""
@@ -151,14 +201,14 @@ class Stage:
         self._notes.append(message)
         print(message)
 
-    def finish(self, findings: Iterable[str] = ()) -> Shown:
+    def finish(self, findings: Iterable[str] = (), *, of: Any = None) -> Shown:
         """Put the findings into the report.
 
         Figures and tables that your notebook has not exported since `start` move to earlier/, so
         that one which you removed does not stay among the results.
         """
         findings = [findings] if isinstance(findings, str) else list(findings)
-        with self._changing() as (_, record):
+        with self._changing(of) as (_, record):
             record.findings = findings
             if self._written and self.name not in SUITE:
                 record.outputs = {k: v for k, v in record.outputs.items() if k in self._written}
@@ -168,12 +218,12 @@ class Stage:
 
     def keep_table(self, name: str, table: pd.DataFrame) -> None:
         """Keep a table for `Run.table`, without exporting it."""
-        with self._changing() as (draft, _):
+        with self._changing(table) as (draft, _):
             _write_table(draft, name, table)
 
     def keep_splits(self, splits: sources.Splits) -> None:
         """Keep the training and test sets for `Run.splits`."""
-        with self._changing() as (draft, _):
+        with self._changing(splits) as (draft, _):
             for label, parts in splits.items():
                 write_archive(self._archive(draft, "split", label), list(parts), shared=True)
 
@@ -188,17 +238,20 @@ class Stage:
 
             parallel_map(save, models)
 
-    def _exhibit(self, exhibit: Exhibit, table: pd.DataFrame, **drawing: Any) -> Shown:
-        table = tidy(table)
+    def _exhibit(self, exhibit: Exhibit, given: pd.DataFrame, of: Any, **drawing: Any) -> Shown:
+        table = tidy(given)
         if table.empty:
             self.note(f"{exhibit.name} is left out, as no dataset of this run allows it.")
             return Shown()
-        with self._changing() as (draft, record):
+        with self._changing([given, of]) as (draft, record):
             _write_table(draft, exhibit.name, table)
             export(exhibit, table, draft, self.settings.style, **drawing)
-            by_name = {each.name: each for each in record.exhibits} | {exhibit.name: exhibit}
+            by_name = {each.name.casefold(): each for each in [*record.exhibits, exhibit]}
             record.exhibits = list(by_name.values())
-            record.style, record.drawing = self.settings.style, drawing_digest()
+        if hasattr(builtins, "__IPYTHON__"):  # a script runs in order, and may share a table
+            made_with.mark(
+                given if isinstance(given, pd.DataFrame | pd.Series) else [], self._made_with
+            )
         if exhibit.kind == "figure":
             shown = Shown.figure(self.folder / "figures" / f"{exhibit.name}.png", exhibit.caption)
         else:
@@ -206,16 +259,16 @@ class Stage:
         return self._shown(shown, exhibit.exports)
 
     @contextmanager
-    def _changing(self) -> Iterator[tuple[Path, Record]]:
+    def _changing(self, made: Any = None) -> Iterator[tuple[Path, Record]]:
         """A draft folder and this notebook's record, both published if the block succeeds."""
-        self._watch.check(self._computed_from)
+        made_with.check(made, self._made_with)
+        shared = self._origin.shared()
         with store.locked_draft(self.folder) as draft:
-            store.check_settings(self.folder, self._origin.settings, but_for=self.name)
+            store.check_settings(self.folder, shared.settings, but_for=self.name)
             run = store.existing_run(self.folder)
-            run = run or store.write_manifest(self.folder, self._origin, self.name)
+            run = run or store.write_manifest(self.folder, shared, self.name)
             record = run.records().get(self.name) or Record(origin=self._origin)
-            started_by = run.manifest.get("by", "")
-            if record.origin.differences(self._origin) or self._watch.has_new_values:
+            if record.origin.differences(self._origin):
                 is_open = Path.cwd() == self.folder / "notebooks"  # the user works in that file
                 record = Record(origin=self._origin, executed=record.executed if is_open else "")
             record.origin, record.cells, record.edited = self._origin, "", False
@@ -223,12 +276,15 @@ class Stage:
             record.readings = self._readings or record.readings
             yield draft, record
             written = files_in(draft / "stages")
-            record.outputs |= {name: checksum(draft / "stages" / name) for name in written}
-            store.publish(self.folder, draft, {self.name: record})
+            # Names that differ only in case are one name, as they are on some disks.
+            outputs = {name.casefold(): name for name in [*record.outputs, *written]}
+            sums = record.outputs | {name: checksum(draft / "stages" / name) for name in written}
+            record.outputs = {name: sums[name] for name in outputs.values()}
+            with store.publishing(self.folder, draft, {self.name: record}):
+                if not self._in_batch:
+                    started_by = run.manifest.get("by", "")
+                    write_report(store.write_manifest(self.folder, shared, started_by))
             self._written.update(written)
-            self._watch.has_new_values = False
-            if not self._in_batch:
-                write_report(store.write_manifest(self.folder, self._origin, started_by))
 
     def _shown(self, shown: Shown, files: list[str]) -> Shown:
         # A batch run's notebook is read later, from the run folder's notebooks/.
@@ -240,6 +296,7 @@ class Stage:
     def __repr__(self) -> str:
         settings = self.settings
         changed = settings.differences(Settings(datasets=settings.datasets))
+        changed += [f"{name} = {value}" for name, value in self._origin.own.items()]
         lines = [
             f"Data: {', '.join(settings.labels)}",
             f"Settings: {', '.join(changed) or 'the defaults'}",
@@ -250,9 +307,9 @@ class Stage:
 def _say_what_wins(given: dict[str, Any], settings: Settings) -> None:
     """A notebook that shows its defaults would otherwise ignore a file or preset in silence."""
     source = {key: given[key] for key in ("config", "preset") if given.get(key)}
-    if source and (ours := settings.differences(from_parameters(source, None))):
+    if source and (conflicts := settings.differences(from_parameters(source, None))):
         print(
-            f"The values given here win over {' and '.join(source)}: {', '.join(ours)}. "
+            f"The values given here win over {' and '.join(source)}: {', '.join(conflicts)}. "
             "`poprec notebooks DIR --preset NAME` or `--config FILE` writes values into notebooks."
         )
 

@@ -1,17 +1,15 @@
 """The only code that changes a folder of results, for notebooks and sweeps alike.
 
 A folder holds the results of one set of settings. New files are completed in a draft, and then
-moved in. Before a file is replaced or dropped, the whole version that it belongs to is copied to
-earlier/, under a name that says what differed.
+moved in as one step. Before a file is replaced or dropped, it is copied to earlier/, under a name
+that says what differed.
 """
 
 import json
 import re
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from filelock import FileLock
 
 from poprec.data.datasets import DATASETS
 from poprec.errors import SettingsError
@@ -20,8 +18,9 @@ from poprec.files import (
     drafting,
     file_name,
     files_in,
-    move_in,
+    locked,
     replaced_by,
+    replacing,
     set_aside,
     write_text,
 )
@@ -29,11 +28,12 @@ from poprec.runs.run import FORMAT, Origin, Record, Run
 from poprec.runs.settings import Settings, home
 
 _ENTRIES = ("figures", "results", "stages", "notebooks", "report.html")
+_SWEEP_RECORD = "sweep-record.json"
 
 
 def default_folder(settings: Settings) -> Path:
     """Named after the data and the settings that are not the defaults."""
-    words = []
+    settings, words = settings.shared(), []
     for dataset in settings.datasets:
         if not (dataset.name or dataset.ratings in DATASETS):
             words.append(Path(dataset.ratings).parent.name)
@@ -52,19 +52,27 @@ def existing_run(folder: Path) -> Run | None:
     return None
 
 
-def check_not_a_run(folder: Path) -> None:
+def check_sweep_folder(folder: Path) -> None:
     if (folder / "manifest.json").exists():
         raise SettingsError(
             f"{folder} holds a run of notebooks. Give the sweep a folder of its own, such as "
             f"{folder / 'sweep'}."
         )
+    is_sweep = (folder / "jobs").is_dir() or (folder / _SWEEP_RECORD).exists()
+    for name in ("sweep.csv", "report.html"):
+        if (folder / name).exists() and not (is_sweep or _sweep_record(folder)[1]):
+            raise SettingsError(f"{folder} is not a sweep's, but has {name}. Choose another.")
+
+
+check_not_a_run = check_sweep_folder
 
 
 def check_settings(folder: Path, settings: Settings, but_for: str = "") -> None:
     """Refuse a folder in which a notebook, `but_for` one, has results of other settings."""
     run = existing_run(folder)
     for name, record in run.records().items() if run else ():
-        if name != but_for and (theirs := record.origin.settings.differences(settings)):
+        theirs = record.origin.settings.shared().differences(settings.shared())
+        if theirs and name.casefold() != but_for.casefold():
             raise SettingsError(
                 f"{folder} holds results of other settings: {name} has {', '.join(theirs)}. A "
                 "folder holds one set of settings, so choose another `out`."
@@ -73,54 +81,57 @@ def check_settings(folder: Path, settings: Settings, but_for: str = "") -> None:
 
 @contextmanager
 def locked_draft(folder: Path) -> Iterator[Path]:
-    """A draft for new results, with the folder's lock, which the system frees after a kill."""
-    with drafting(folder) as draft, FileLock(folder / ".lock"):
+    """A draft for new results, with the folder's lock."""
+    with drafting(folder) as draft, locked(folder):
         yield draft
 
 
-def publish(folder: Path, draft: Path, new: dict[str, Record]) -> None:
-    """Put notebooks' records, and their files in `draft`, in the place of those before."""
-    run = existing_run(folder)
-    before = run.records() if run else {}
+@contextmanager
+def publishing(folder: Path, draft: Path, new: dict[str, Record]) -> Iterator[None]:
+    """Put notebooks' records, and their files in `draft`, in the place of those before.
+
+    The block, which belongs to the same step, may write the manifest and the report.
+    """
+    run = Run(folder)
+    before, names = run.records(), {name.casefold() for name in new}
     kept = {
         other: theirs
         for other, theirs in before.items()
-        if other not in new and all(_can_stay(other, theirs, ours) for ours in new.values())
+        if other.casefold() not in names
+        and all(_can_stay(other, theirs, ours) for ours in new.values())
     }
     records = kept | new
     going = {name: record for name, record in before.items() if name not in kept}
-    changes = {name: _changes(record, new, name) for name, record in going.items()}
-    # A kill must not leave an old record beside new files, so those go first and come back last.
-    dropped = [f"stages/{name}.json" for name in going if changes[name] or name not in new]
-    dropped += _files_of(before) - _files_of(records)
-    label = ", ".join(dict.fromkeys(change for each in changes.values() for change in each))
-    _replace(folder, draft, dropped, _version(folder, before), label)
+    changes = [change for name in going for change in _changes(going[name], new, name)]
+    dropped = _files_of(before) - _files_of(records)
+    dropped |= {f"stages/{name}.json" for name in going if name not in new}
+    lost = [*replaced_by(draft, folder), *sorted(dropped)]
+    # Only other settings or data make another version of the whole run.
+    version = _version(folder, before) if changes else _namesakes(lost, _files_of(before))
+    _set_aside(folder, lost, version, changes)
+
     # Records of format 1 have the manifest's origin, so they must get their own before it changes.
-    for name, record in (records if run and run.manifest["format"] == 1 else new).items():
-        write_text(folder / "stages" / f"{name}.json", record.model_dump_json(indent=2))
+    for name, record in (records if run.manifest["format"] == 1 else new).items():
+        write_text(draft / "stages" / f"{name}.json", record.model_dump_json(indent=2))
+    with replacing(folder, draft, dropped, written=("manifest.json", "report.html")):
+        yield
 
 
 def publish_sweep(folder: Path, draft: Path, settings: dict[str, str]) -> None:
     """Put a sweep's files in the place of all those of the sweep before."""
-    check_not_a_run(folder)
-    record, page, files = folder / "sweep.json", folder / "report.html", files_in(draft)
-    try:
-        before = json.loads(record.read_bytes())
-        old_files, old_settings = set(before["files"]), dict(before["settings"])
-    except (OSError, ValueError, KeyError, TypeError):
-        # The record is damaged, or the folder is older than format 3. Its page links its files.
-        html = page.read_text(encoding="utf-8", errors="replace") if page.exists() else ""
-        old_files, old_settings = set(re.findall(r'href="((?:table|tradeoff)-[^"]+)"', html)), {}
-    old_files = {file for file in old_files if Path(file).name == file}
+    files, (old_files, old_settings) = files_in(draft), _sweep_record(folder)
     changes = [
         f"{key} = {value}" if len(value) <= 40 else f"other {key}"
         for key, value in old_settings.items()
         if value != settings.get(key)
     ]
-    version = {*old_files, *files, record.name}
-    _replace(folder, draft, old_files - set(files), version, ", ".join(changes))
+    dropped = old_files - set(files)
+    lost = [*replaced_by(draft, folder), *sorted(dropped)]
+    _set_aside(folder, lost, {*old_files, *files, _SWEEP_RECORD}, changes)
     values = {"format": FORMAT, "files": files, "settings": settings}
-    write_text(record, json.dumps(values, indent=2))
+    write_text(draft / _SWEEP_RECORD, json.dumps(values, indent=2))
+    with replacing(folder, draft, dropped):
+        pass
 
 
 def write_manifest(folder: Path, origin: Origin, started_by: str = "") -> Run:
@@ -147,33 +158,44 @@ def write_page(folder: Path, html: str) -> Path:
     return path
 
 
-def _replace(
-    folder: Path, draft: Path, dropped: Collection[str], version: Collection[str], label: str
-) -> None:
-    """Move the draft's files in and delete the `dropped` ones, keeping the `version` before."""
-    going = [*replaced_by(draft, folder), *sorted(dropped)]
-    label = label or ", ".join(dict.fromkeys(f"other {Path(file).stem}" for file in going[:3]))
-    set_aside(folder, going, version, label)
-    for file in dropped:
-        (folder / file).unlink(missing_ok=True)
-    move_in(draft, folder)
+def _sweep_record(folder: Path) -> tuple[set[str], dict[str, str]]:
+    """The files and the settings of the sweep before."""
+    for name in (_SWEEP_RECORD, "sweep.json"):  # format 3 used the second, as a plan may
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            record = json.loads((folder / name).read_bytes())
+            files = {*record["files"], name} - {_SWEEP_RECORD}
+            return {file for file in files if Path(file).name == file}, dict(record["settings"])
+    # The record is damaged, or the folder is older than format 3. Its page links its files.
+    page = folder / "report.html"
+    html = page.read_text(encoding="utf-8", errors="replace") if page.exists() else ""
+    return set(re.findall(r'href="((?:table|tradeoff)-[^"/\\]+)"', html)), {}
+
+
+def _set_aside(folder: Path, lost: list[str], version: set[str], changes: list[str]) -> None:
+    words = changes or [f"other {Path(file).stem}" for file in lost[:3]]
+    set_aside(folder, lost, version, ", ".join(dict.fromkeys(words)))
 
 
 def _can_stay(name: str, theirs: Record, ours: Record) -> bool:
     """Whether a notebook's results can stay beside the new results of another."""
-    taken = [file for file in theirs.files & ours.files if not file.startswith("stages/arrays/")]
-    if taken and not theirs.origin.differences(ours.origin):
+    files = {file.casefold() for file in ours.files if not file.startswith("stages/arrays/")}
+    taken = [file for file in theirs.files if file.casefold() in files]
+    if taken and not theirs.origin.shared().differences(ours.origin.shared()):
         raise SettingsError(f"{Path(min(taken)).stem!r} is {name}'s. Choose another name.")
     return not taken and theirs.origin.has_data_of(ours.origin)
 
 
 def _changes(old: Record, new: dict[str, Record], name: str) -> list[str]:
     """What the old record had that the new ones have not."""
-    successor = new.get(name) or next(iter(new.values()))
-    changes = old.origin.differences(successor.origin)
-    if name in new and old.style and successor.style not in ("", old.style):
-        changes.append(f"style = {old.style}")
-    return changes
+    if name in new:
+        return old.origin.differences(new[name].origin)
+    return old.origin.shared().differences(next(iter(new.values())).origin.shared())
+
+
+def _namesakes(files: list[str], among: set[str]) -> set[str]:
+    """All the files of the same figures and tables."""
+    stems = {Path(file).stem for file in files}
+    return {file for file in among if Path(file).stem in stems}
 
 
 def _files_of(records: dict[str, Record]) -> set[str]:
