@@ -83,7 +83,7 @@ def _inspect(options: argparse.Namespace) -> None:
     settings = resolve(data=_dataset_options(options))
     ratings = sources.read(settings.datasets[0], settings.data_dir).ratings
     facts = ratings.summary()
-    facts["times"] = ratings.time_problem or ("none" if ratings.times is None else "yes")
+    facts.setdefault("times", "none")
     width = max(map(len, facts))
     for name, value in facts.items():
         print(f"{name:<{width}}  {f'{value:,}' if isinstance(value, int) else value}")
@@ -102,6 +102,7 @@ def _notebooks(options: argparse.Namespace) -> None:
     from poprec.runs.settings import resolve
 
     copies = {Path(options.folder, f"{name}.ipynb"): name for name in [*notebooks.SUITE, "explore"]}
+    copies = {k: v for k, v in copies.items() if notebooks.notebook_path(v).exists()}
     if taken := [path for path in copies if path.exists()]:
         raise SettingsError(f"{taken[0]} exists already. Choose another folder.")
     settings, defaults = resolve(options.config, options.preset), resolve()
@@ -160,6 +161,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--implicit", action="store_true", default=None, help="each row is one interaction")
     add("--separator", metavar="TEXT", help="default: detected")
     add("--encoding", metavar="NAME", help="such as cp1250 (default: UTF-8)")
+    add("--time-unit", metavar="UNIT", help="for times that are no dates: days, hours, ...")
     add("--user-info", metavar="FILE", help="users and their attributes")
     add("--item-info", metavar="FILE", help="items and their attributes")
     add("--sort", action="store_true", default=None, help="order the rows by user and item ID")

@@ -11,7 +11,6 @@ from poprec.report import figures, page
 from poprec.report.comparison import Comparison
 from poprec.report.tables import Table, to_csv
 from poprec.runs import store
-from poprec.runs.dataset_settings import FILE_SETTINGS
 from poprec.runs.notebooks import SUITE
 from poprec.runs.provenance import drawing_digest
 from poprec.runs.run import Exhibit, Record, Run
@@ -110,11 +109,7 @@ def _facts(run: Run, records: dict[str, Record]) -> dict[str, Any]:
         if per_notebook := record.origin.settings.per_notebook():
             settings[f"but in {name}"] = listing(per_notebook)
     for label, dataset in run.settings.by_label.items():
-        given = dataset.model_dump(exclude_defaults=True)
-        given |= {key: Path(given[key]).name for key in given.keys() & FILE_SETTINGS}
-        if given.get("missing_users"):
-            given["missing_users"] = "given"
-        settings[f"data: {label}"] = listing(given)
+        settings[f"data: {label}"] = listing(dataset.shareable)
     facts = {
         "How the data was read": readings.items(),
         "Settings": settings.items(),
