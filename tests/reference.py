@@ -1,4 +1,7 @@
-"""The equations written out plainly, in float64, sharing no code with the library."""
+"""The equations written out plainly, in float64, sharing no code with the library.
+
+Of equal values, the one that is given first wins. Tests give them in the order of the lots.
+"""
 
 import math
 
@@ -42,7 +45,7 @@ def mahout(visits, rated, p, q, y, rate=0.01, regularisation=0.1):
 
 def algorithm_1(svd_rating, dpi, n, pool=None, window=1.0):
     """Saia's Algorithm 1 by its step numbers, from dicts over one user's unrated items."""
-    everything = sorted(svd_rating, key=lambda item: (-svd_rating[item], item))
+    everything = sorted(svd_rating, key=lambda item: -svd_rating[item])
     candidates = everything[:pool]  # 2, 3
     chosen, t = [], 0  # 4
     for item in candidates:  # 5
@@ -59,7 +62,7 @@ def algorithm_1(svd_rating, dpi, n, pool=None, window=1.0):
 
 
 def balanced(score, dpi, n, pool, window, weight):
-    everything = sorted(score, key=lambda item: (-score[item], item))
+    everything = sorted(score, key=lambda item: -score[item])
     chosen = [item for item in everything[:pool] if score[item] + window > score[everything[0]]]
 
     def scaled(values):
@@ -71,7 +74,7 @@ def balanced(score, dpi, n, pool, window, weight):
 
 
 def _scaled(score, pool):
-    best = sorted(score, key=lambda item: (-score[item], item))[:pool]
+    best = sorted(score, key=lambda item: -score[item])[:pool]
     low, high = score[best[-1]], score[best[0]]
     return {item: (score[item] - low) * (1 / ((high - low) or 1)) for item in best}
 
@@ -79,7 +82,7 @@ def _scaled(score, pool):
 def band_of(counts, edges):
     """Item to the band in which its ratings start, counting from the most rated item down."""
     band, before = {}, 0
-    for item in sorted(counts, key=lambda item: (-counts[item], item)):
+    for item in sorted(counts, key=lambda item: -counts[item]):
         band[item] = sum(before >= edge * sum(counts.values()) for edge in edges)
         before += counts[item]
     return band
@@ -156,24 +159,24 @@ def similarities(matrix, measure, popularity="none", support=0, positive=3):
 
 
 def nearest(similarity, among, k):
-    return sorted((j for j in among if similarity[j] > 0), key=lambda j: (-similarity[j], j))[:k]
+    return sorted((j for j in among if similarity[j] > 0), key=lambda j: -similarity[j])[:k]
 
 
-def equation_5(matrix, similarity, rater, target, k):
+def equation_5(matrix, similarity, rater, target, k, targets):
     """Item-based on users x items; user-based on its transpose."""
     means = np.nanmean(matrix, axis=0)
-    js = nearest(similarity[target], np.flatnonzero(~np.isnan(matrix[rater])), k)
+    js = nearest(similarity[target], [j for j in targets if not np.isnan(matrix[rater, j])], k)
     if not js:
         return means[target]
     weights = similarity[target, js]
     return means[target] + weights @ (matrix[rater, js] - means[js]) / np.abs(weights).sum()
 
 
-def votes(matrix, similarity, k, neutral):
+def votes(matrix, similarity, k, neutral, targets):
     """Raters x targets."""
     result = np.zeros(matrix.shape)
     for target in range(matrix.shape[1]):
-        js = nearest(similarity[target], range(matrix.shape[1]), k)
+        js = nearest(similarity[target], targets, k)
         result[:, target] = np.nan_to_num(matrix[:, js] - neutral) @ similarity[target, js]
     return result
 

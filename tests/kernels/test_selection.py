@@ -5,7 +5,7 @@ from poprec.kernels.selection import top_n
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_top_n_is_a_stable_sort(seed):
+def test_top_n_sorts_by_score_and_then_by_lot(seed):
     rng = np.random.default_rng(seed)
     width, n = (
         rng.choice([1, 7, 255, 256, 257, 1000, 5003]),
@@ -16,8 +16,10 @@ def test_top_n_is_a_stable_sort(seed):
     scores[0].sort()
     scores[1] = 1
     floor = rng.choice([-np.inf, 0])
-    ties = rng.integers(1 + 3 * (seed % 2), size=scores.shape).astype(np.float32)
-    columns, values = top_n(scores, n, floor, ties if seed % 2 else None)
+    lots = rng.permutation(scores.size).reshape(scores.shape).astype(np.float32)
+    lots = lots if seed % 2 else lots[0]
+    columns, values = top_n(scores, n, floor, lots)
+    ties = np.broadcast_to(lots, scores.shape)
     for row, tie, found, kept in zip(scores, ties, columns, values, strict=True):
         expected = [
             j for j in sorted(range(width), key=lambda j: (-row[j], -tie[j])) if row[j] > floor

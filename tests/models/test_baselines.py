@@ -13,7 +13,7 @@ from poprec import resources
 from poprec.errors import DivergenceError, TooLargeError
 from poprec.kernels.dense import invert, sparse_times_dense
 from poprec.models.neighbours import ease
-from poprec.models.neighbours.similarity import parts
+from poprec.models.neighbours.space import parts
 
 
 def assert_unrated_scores(model, expected, tolerance=1e-5):

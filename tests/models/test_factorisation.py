@@ -10,7 +10,7 @@ from poprec.errors import DivergenceError
 from poprec.evaluation.fitting import Fitter
 from poprec.kernels import bpr
 from poprec.kernels.lanes import padded
-from poprec.models.factors import factorisation
+from poprec.models.factors import bpr as bpr_model, ials
 
 FACTORS = [5, 64]  # in vectors of 8 with padding, and in vectors of 16
 
@@ -30,16 +30,16 @@ def recorded(monkeypatch):
         jobs.append(bpr.draw_triples(*arguments))
         return jobs[-1]
 
-    monkeypatch.setattr(factorisation, "draw_triples", draw)
-    monkeypatch.setattr(factorisation, "_PAIRS_PER_JOB", 30)
-    monkeypatch.setattr(factorisation, "_ITEMS_PER_GROUP", 10)
+    monkeypatch.setattr(bpr_model, "draw_triples", draw)
+    monkeypatch.setattr(bpr_model, "PAIRS_PER_JOB", 30)
+    monkeypatch.setattr(bpr_model, "_ITEMS_PER_GROUP", 10)
     with poprec.threads(1):
         yield jobs
 
 
 @pytest.mark.parametrize("factors", FACTORS)
 def test_ials_equals_plain_conjugate_gradients(small, factors, monkeypatch):
-    monkeypatch.setattr(factorisation, "_PAIRS_PER_JOB", 30)
+    monkeypatch.setattr(ials, "PAIRS_PER_JOB", 30)
     model = poprec.IALS(factors, 3, 0.2, 0.02, seed=3).fit(small)
     has, (p, q) = small.rated.toarray() > 0, initial_factors(model)
     for _ in range(3):
@@ -123,8 +123,8 @@ def test_a_new_user_of_bpr_is_like_a_known_one_with_the_same_items(ml_sample):
 
 @pytest.mark.parametrize("model", [poprec.IALS(epochs=3), poprec.BPR(epochs=3)], ids=repr)
 def test_threads_change_no_bit_when_there_are_many_jobs(model, ml_sample, monkeypatch):
-    monkeypatch.setattr(factorisation, "_PAIRS_PER_JOB", 30)
-    monkeypatch.setattr(factorisation, "_ITEMS_PER_GROUP", 10)
+    monkeypatch.setattr(bpr_model, "PAIRS_PER_JOB", 30)
+    monkeypatch.setattr(bpr_model, "_ITEMS_PER_GROUP", 10)
     fits = []
     for count in (1, 2, 5):
         with poprec.threads(count):

@@ -10,6 +10,7 @@ import poprec
 import reference
 import synthetic_ratings as synthetic
 from poprec.models import popularity
+from poprec.models.ties import lots_of
 
 
 @pytest.fixture
@@ -63,7 +64,7 @@ def test_both_agree_with_plain_loops(small, seed):
     model = Given(rng.normal(3, 1, small.matrix.shape).round(rng.choice([0, 5]))).fit(small)
     pool, n = [(None, 8), (12, 12), (40, 6), (3, 2)][seed % 4]
     weight = [0.31, 0.83, 1][seed % 3]
-    counts = dict(zip(small.items.ids, small.item_counts, strict=True))
+    counts = {small.items.ids[j]: small.item_counts[j] for j in np.argsort(-lots_of(small.items))}
     stars = [dict(small.history(user)[["item", "rating"]].values) for user in small.users.ids]
     given = list(zip(unrated_scores(model), stars, strict=True))
     for smooth in (True, False):

@@ -90,6 +90,22 @@ def test_a_new_user_gets_a_list(model, small):
         model.recommend_for({small.items.ids[0]: 50})
 
 
+def test_someone_with_no_ratings_gets_the_popular_list(model, small):
+    own = model if isinstance(model, poprec.TopPop) else poprec.TopPop()
+    popular = own.clone().fit(small)
+    listed = model.fit(small).recommend_for([], 5)
+    assert listed.equals(popular.recommend_for({}, 5))
+    best = np.sort(popular.score(None))[::-1][:5]
+    assert listed["score"].tolist() == pytest.approx(best)
+
+
+def test_one_id_is_one_item():
+    clicks = pd.DataFrame({"user": [1, 1, 2, 2], "item": [1, 2, 12, 3]})
+    model = poprec.EASE().fit(poprec.Ratings(clicks))
+    for given in ("12", 12):
+        assert model.recommend_for(given).equals(model.recommend_for([12]))
+
+
 def test_threads_and_reruns_change_nothing(model, ml_sample, monkeypatch):
     monkeypatch.setattr(resources, "BLOCK_CELLS", 10_000)
     lists = []
@@ -168,11 +184,6 @@ def test_misuse_gets_a_clear_error(model, tmp_path):
         model.clone(factorz=3)
     with pytest.raises(TypeError, match="Ratings"):
         model.fit(pd.DataFrame())
-
-
-def test_ties_go_to_the_lower_id():
-    train = synthetic.of([("a", 10, 5), ("b", 9, 4), ("c", 100, 3), ("d", 2, 3), ("e", 50, 1)])
-    assert poprec.TopPop().fit(train).recommend(4, "e")["item"].tolist() == [2, 9, 10, 100]
 
 
 def test_a_method_that_scores_nan_is_an_error(small):

@@ -5,8 +5,9 @@ import poprec
 import reference
 import synthetic_ratings as synthetic
 from poprec import resources
-from poprec.models.neighbours import nearest, similarity as similarity_module, votes
+from poprec.models.neighbours import nearest, space, votes
 from poprec.models.refinement import ANSWERS, Refined
+from poprec.models.ties import lots_of
 
 MEASURES = ["cosine", "modified_cosine", "adjusted_cosine", "pearson"]
 KINDS = [poprec.ItemKNN, poprec.UserKNN]
@@ -15,6 +16,10 @@ KINDS = [poprec.ItemKNN, poprec.UserKNN]
 def raters_by_targets(model):
     matrix = synthetic.dense(model.train)
     return matrix if isinstance(model, poprec.ItemKNN) else matrix.T
+
+
+def by_lot(model):
+    return np.argsort(-lots_of(model._targets))
 
 
 def all_similarities(model):
@@ -41,12 +46,12 @@ def test_equation_5_and_the_vote_on_real_ratings(ml_sample, kind, measure):
     matrix, similarity = raters_by_targets(model), all_similarities(model)
     flip = (lambda each: each) if kind is poprec.ItemKNN else np.transpose
     unrated = np.isnan(matrix)
-    votes = reference.votes(matrix, similarity, 5, 2.5)
+    votes = reference.votes(matrix, similarity, 5, 2.5, by_lot(model))
     np.testing.assert_allclose(flip(synthetic.scores_of(model))[unrated], votes[unrated], atol=1e-5)
 
     raters, targets = np.random.default_rng(0).permutation(np.argwhere(unrated))[:250].T
     expected = [
-        reference.equation_5(matrix, similarity, *pair, 5)
+        reference.equation_5(matrix, similarity, *pair, 5, by_lot(model))
         for pair in zip(raters, targets, strict=True)
     ]
     users, items = (raters, targets) if kind is poprec.ItemKNN else (targets, raters)
@@ -135,7 +140,7 @@ def test_neighbours_from_strips_of_the_triangle(monkeypatch, measure, k, held):
     expected = reference.similarities(raters_by_targets(model), measure)
     np.testing.assert_allclose(similarity, expected, atol=1e-6)
     for item, row in enumerate(model.neighbours_.toarray()):
-        expected = sorted(reference.nearest(similarity[item], range(40), k))
+        expected = sorted(reference.nearest(similarity[item], by_lot(model), k))
         assert np.flatnonzero(row).tolist() == expected
         assert row[expected].tolist() == similarity[item, expected].tolist()
 
@@ -176,13 +181,13 @@ def test_items_without_evidence_go_by_popularity_and_are_marked(kind, sparse_cos
     ]
     model = kind().fit(synthetic.of(triples, scale=(1, 5)))
     listed = model.recommend(9, "me", details=True)
-    assert listed["item"].tolist() == [2, 6, 8, 5, 7, 4]
+    assert listed["item"].tolist() == [2, 6, 8, 7, 5, 4]  # 7 has a higher lot than 5
     assert listed["fallback"].tolist() == [False, True, True, True, True, False]
     for idle in (poprec.XQuAD(model, weight=0), poprec.BalancedReranker(model, None, 0)):
         assert idle.recommend(3, "me")["item"].tolist() == [2, 6, 8]
     model.rank = "prediction"
     listed = model.recommend(9, "me", details=True).query("item > 4")
-    assert listed["item"].tolist() == [6, 8, 5, 7]
+    assert listed["item"].tolist() == [6, 8, 7, 5]
     assert listed["fallback"].all()
 
 
@@ -190,7 +195,7 @@ def test_items_without_evidence_go_by_popularity_and_are_marked(kind, sparse_cos
 def test_the_sparse_and_the_dense_way_give_the_same_bits(monkeypatch, settings):
     train, results = synthetic.ratings(users=90, items=300, per_user=(2, 12)), []
     for light, sparse_cost in ((0, np.inf), (np.inf, 0)):
-        monkeypatch.setattr(similarity_module, "_LIGHT", light)
+        monkeypatch.setattr(space, "_LIGHT", light)
         monkeypatch.setattr(votes, "_SPARSE_COST", sparse_cost)
         items, users = (kind(neighbours=4, **settings).fit(train) for kind in KINDS)
         answers = items.recommend(2).assign(answer=lambda x: ANSWERS.index[x["item"] % 3])

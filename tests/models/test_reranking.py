@@ -6,6 +6,7 @@ import poprec
 import reference
 import synthetic_ratings as synthetic
 from poprec.errors import DataError, SettingsError
+from poprec.models.ties import lots_of
 
 
 class Given(poprec.Recommender):
@@ -67,8 +68,8 @@ def test_negative_scores_do_not_reverse_the_order(worked):
 
 def unrated_scores(model):
     scores = synthetic.scores_of(model)
-    ids = model.train.items.ids
-    return [{ids[j]: row[j] for j in np.flatnonzero(~np.isnan(row))} for row in scores]
+    ids, by_lot = model.train.items.ids, np.argsort(-lots_of(model.train.items))
+    return [{ids[j]: row[j] for j in by_lot if not np.isnan(row[j])} for row in scores]
 
 
 def as_lists(lists):
@@ -149,7 +150,7 @@ def test_ml_small_is_near_an_independent_implementation(ml_small, how, rmse, pre
         measured.append([poprec.evaluate(each, test, 10)["precision"].item() for each in lists])
         assert [*map(set, as_lists(lists[1]))] == [*map(set, as_lists(lists[0]))]
     np.testing.assert_allclose(np.mean(measured, axis=0), precisions, atol=0.006)
-    assert measured[0][3] == pytest.approx(precisions[3], abs=5e-5)
+    assert measured[0][3] == pytest.approx(precisions[3], abs=3e-4)  # it broke ties by ID
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import synthetic_ratings as synthetic
 from poprec.evaluation.fitting import Fitter
 from poprec.kernels.selection import keep_highest
 from poprec.models.neighbours import nearest, votes
+from poprec.models.ties import lots_of
 
 
 @pytest.mark.parametrize(("alpha", "beta"), [(1, 0.5), (0.4, 0), (0, 2)])
@@ -25,15 +26,18 @@ def test_weights_and_scores_with_every_neighbour(ml_sample, alpha, beta):
 @pytest.mark.parametrize("k", [1, 7])
 def test_rows_and_then_columns_keep_their_largest(k, held, monkeypatch):
     monkeypatch.setattr(nearest, "HELD_CELLS", held)
-    train = synthetic.ratings(users=200, items=40, per_user=(3, 20))  # dense, so without ties
-    w = reference.rp3beta(train.rated.toarray() > 0, 0.8, 0.3, k)
-    np.testing.assert_allclose(poprec.RP3beta(0.8, 0.3, k).fit(train).weights_.toarray(), w, 1e-5)
+    train = synthetic.ratings(users=200, items=40, per_user=(3, 20))
+    by_lot, model = np.argsort(-lots_of(train.items)), poprec.RP3beta(0.8, 0.3, k).fit(train)
+    w = reference.rp3beta(train.rated.toarray()[:, by_lot] > 0, 0.8, 0.3, k)
+    np.testing.assert_allclose(model.weights_.toarray()[np.ix_(by_lot, by_lot)], w, 1e-5)
 
 
-def test_equal_weights_are_kept_from_the_first_on():
+def test_equal_weights_are_kept_by_lot():
     values = np.array([2, 5, 2, 2, 1, 3, 4], np.float32)
-    keep_highest(np.array([0, 5, 5, 7], np.int32), values, 3)
-    assert values.tolist() == [2, 5, 2, 0, 0, 3, 4]
+    keep_highest(
+        np.array([0, 5, 5, 7], np.int32), values, np.array([1, 0, 2, 7, 9, 0, 0], np.float32), 3
+    )
+    assert values.tolist() == [0, 5, 2, 2, 0, 3, 4]
 
 
 def test_shared_fits_and_sparse_scores_change_nothing(monkeypatch):

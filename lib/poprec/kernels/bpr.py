@@ -89,7 +89,7 @@ def descent_kernel(width: int) -> Any:
         for first in range(run):
             for k, t in enumerate(range(first, len(triples), run)):
                 u, i, j = triples[t, 0], triples[t, 1], triples[t, 2]
-                gap = load_wide(q, i, width) + -1 * load_wide(q, j, width)
+                gap = load_wide(q, i, width) - load_wide(q, j, width)
                 g[k] = dot(load_wide(p, u, width), gap)
             for k in range(BATCH):
                 g[k] = one / (one + _exp(g[k]))
@@ -104,9 +104,9 @@ def descent_kernel(width: int) -> Any:
                 for at in range(parts):
                     p_u = load_wide(p, u + at, part)
                     q_i, q_j = load_wide(q, i + at, part), load_wide(q, j + at, part)
-                    store(p, u + at, c_p * p_u + step_p * (q_i + -1 * q_j))
+                    store(p, u + at, c_p * p_u + step_p * (q_i - q_j))
                     store(q, i + at, c_q * q_i + step_q * p_u)
-                    store(q, j + at, c_q * q_j + -step_q * p_u)
+                    store(q, j + at, c_q * q_j - step_q * p_u)
 
     descend.__qualname__ += f"_{width}"  # numba names its cache files after this
     return kernel(descend, fastmath={"contract"})

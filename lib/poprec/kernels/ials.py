@@ -51,7 +51,7 @@ def solving_kernel(width: int) -> Any:
                     for t, item in enumerate(chunk):
                         image = image + weights[t] * load_wide(q, item, width)
                 step = size / dot(direction, image)
-                x, residual = x + step * direction, residual + -step * image
+                x, residual = x + step * direction, residual - step * image
                 before, size = size, dot(residual, residual)
                 direction = residual + size / before * direction
             store(p, user, x)

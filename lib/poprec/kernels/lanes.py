@@ -2,7 +2,7 @@
 
 LLVM does not vectorise a loop as short as 18 factors, so the kernels say so themselves. A row
 is an array of LLVM's portable `<8 x float>`: an AVX register each on x86, two NEON ones on Arm.
-(One `<24 x float>` would be taken apart into scalars between loops.) Rows have `+` and `*`,
+(One `<24 x float>` would be taken apart into scalars between loops.) Rows have `+`, `-` and `*`,
 and are scaled with `number * row`.
 """
 
@@ -145,7 +145,7 @@ def _lane_by_lane(instruction: str) -> Any:
     return intrinsic(lambda _, a, b: (a(a, b), generate))
 
 
-_add, _multiply = _lane_by_lane("fadd"), _lane_by_lane("fmul")
+_add, _subtract, _multiply = map(_lane_by_lane, ["fadd", "fsub", "fmul"])
 
 
 @intrinsic
@@ -161,6 +161,11 @@ def _scale(_: Any, number: Any, row: Any) -> Any:
 @overload(operator.add, strict=False)
 def _plus(a: Any, b: Any) -> Any:
     return (lambda a, b: _add(a, b)) if isinstance(b, Row) else None
+
+
+@overload(operator.sub, strict=False)
+def _minus(a: Any, b: Any) -> Any:
+    return (lambda a, b: _subtract(a, b)) if isinstance(b, Row) else None
 
 
 @overload(operator.mul, strict=False)

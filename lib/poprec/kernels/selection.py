@@ -87,25 +87,27 @@ def select(keys: Array, ties: Array, floor: float, best: Array) -> int:
     return size
 
 
-def top_n(scores: Array, n: int, floor: float, ties: Array | None = None) -> tuple[Array, Array]:
+def top_n(scores: Array, n: int, floor: float, lots: Array) -> tuple[Array, Array]:
     """Each row's n best columns above `floor` and their scores; -1 and NaN where they run out.
 
-    Equal scores go to the higher of `ties`, then to the lower column.
+    Equal scores go to the higher of `lots`, which has a number for each column or each cell.
     """
     if _LONGEST_SELECTION < n <= scores.shape[1]:
-        columns = np.lexsort([-scores] if ties is None else [-ties, -scores])[:, :n]
+        by_lot = np.argsort(-np.atleast_2d(lots))
+        shuffled = np.take_along_axis(scores, by_lot, axis=1)
+        columns = np.take_along_axis(by_lot, np.argsort(-shuffled, kind="stable")[:, :n], axis=1)
         values = np.take_along_axis(scores, columns, axis=1).astype(np.float64)
         kept = values > floor
         return np.where(kept, columns, -1).astype(np.int32), np.where(kept, values, np.nan)
-    return _top_n(scores, scores if ties is None else ties, n, floor)
+    return _top_n(scores, np.atleast_2d(lots), n, floor)
 
 
 @kernel
-def _top_n(scores: Array, ties: Array, n: int, floor: float) -> tuple[Array, Array]:
+def _top_n(scores: Array, lots: Array, n: int, floor: float) -> tuple[Array, Array]:
     columns = np.full((len(scores), n), -1, np.int32)
     values = np.full((len(scores), n), np.nan, np.float64)
     for row in range(len(scores)):
-        for k in range(select(scores[row], ties[row], floor, columns[row])):
+        for k in range(select(scores[row], lots[row % len(lots)], floor, columns[row])):
             values[row, k] = scores[row, columns[row, k]]
     return columns, values
 
@@ -120,6 +122,7 @@ def top_n_sparse(
     barred_columns: Array,
     order: Array,
     defaults: Array,
+    lots: Array,
     n: int,
 ) -> tuple[Array, Array]:
     """`top_n` of a sparse matrix, in a time that does not depend on its width.
@@ -139,7 +142,7 @@ def top_n_sparse(
         for k in range(size):
             column = np.uint32(columns[start + k])
             keys[k] = -np.inf if spent[column] == row else scores[start + k]
-            ties[k], spent[column] = -np.float32(column), row
+            ties[k], spent[column] = lots[column], row
         found = select(keys[:size], ties, -np.inf, leaders)
 
         taken = at = 0  # how far the merge has come in `leaders` and in `order`
@@ -155,17 +158,31 @@ def top_n_sparse(
     return best, values
 
 
+@inlined
+def drop_losers(values: Array, lots: Array, bar: float, n: int, room: Array) -> None:
+    """Set to 0 the values at the `bar` that do not fit among the n highest, lowest lots first."""
+    tied = 0
+    for k in range(len(values)):
+        room[tied] = lots[k]
+        tied += values[k] == bar
+        n -= values[k] > bar
+    if tied > n:
+        lowest = nth_highest(room[:tied], n)
+        for k in range(len(values)):
+            values[k] *= (values[k] != bar) | (lots[k] >= lowest)
+
+
 @kernel
-def keep_highest(indptr: Array, values: Array, n: int) -> None:
-    """Set to 0 all but the n highest of each row of a sparse matrix. Of equals, the first stay."""
+def keep_highest(indptr: Array, values: Array, lots: Array, n: int) -> None:
+    """Set to 0 all but the n highest of each row of a sparse matrix. Each cell has a lot."""
+    room = np.empty(np.diff(indptr).max(), np.float32)
     for row in range(len(indptr) - 1):
         own = values[indptr[row] : indptr[row + 1]]
         if len(own) > n:
             bar = nth_highest(own, n)
-            ties = n - np.sum(own > bar)  # how many of those exactly at the bar still fit
             for k in range(len(own)):
-                ties -= own[k] == bar
-                own[k] *= (own[k] > bar) | ((own[k] == bar) & (ties >= 0))
+                own[k] *= own[k] >= bar
+            drop_losers(own, lots[indptr[row] : indptr[row + 1]], bar, n, room)
 
 
 @kernel

@@ -25,7 +25,7 @@ from typing import Any
 
 import numpy as np
 
-from poprec.kernels.jit import kernel
+from poprec.kernels.jit import inlined, kernel
 from poprec.kernels.lanes import dot, load, prefetch, store
 
 Array = np.ndarray
@@ -60,17 +60,7 @@ def epoch_kernel(width: int) -> Any:
         gamma_b, c_b = np.float32(bias_rate), np.float32(1 - bias_rate * bias_regularisation)
         b_i_weight, squares = np.float32(counts_b_i), 0.0
         for turn, user in enumerate(users):
-            # With short profiles, the time would go into waiting for each new user's rows.
-            far, near = users[min(turn + 3, len(users) - 1)], users[min(turn + 1, len(users) - 1)]
-            prefetch(indptr, users[min(turn + 6, len(users) - 1)])
-            prefetch(items, indptr[far])
-            prefetch(residuals, indptr[far])
-            prefetch(p, far * width)
-            for t in range(indptr[near], min(indptr[near] + 16, indptr[near + 1])):
-                for offset in (items[t] * width, items[t] * width + width - 1):
-                    prefetch(y, offset)
-                    prefetch(q, offset)
-
+            _prefetch_next_users(users, turn, (indptr, items, residuals), (p, q, y), width)
             rated = items[indptr[user] : indptr[user + 1]]
             targets = residuals[indptr[user] : indptr[user + 1]]
             weight = np.float32(1 / np.sqrt(len(rated)))
@@ -78,6 +68,7 @@ def epoch_kernel(width: int) -> Any:
             for item in rated:
                 s_0 = s_0 + weight * load(y, item, width)
 
+            # The SVD++ step, for each of the user's ratings.
             # s and b_u are held without the last rating's step, which is (q_last, error).
             s, bias, q_last, error = s_0, b_u[user], s_0, np.float32(0)
             for t in range(len(rated)):
@@ -95,8 +86,9 @@ def epoch_kernel(width: int) -> Any:
                 s, bias, q_last = c * s, c_b * bias, q_i
             s, b_u[user] = s + error * (gamma_2 * q_last), bias + gamma_b * error
 
+            # p_u and every y_j take all those steps at once.
             c_n = np.float64(c) ** len(rated)
-            a = 0.5 * (s + -c_n * s_0)
+            a = 0.5 * (s - c_n * s_0)
             store(p, user, c_n * load(p, user, width) + a)
             for item in rated:
                 store(y, item, c_n * load(y, item, width) + weight * a)
@@ -104,6 +96,23 @@ def epoch_kernel(width: int) -> Any:
 
     train_epoch.__qualname__ += f"_{width}"  # numba names its cache files after this
     return kernel(train_epoch, fastmath={"contract"})
+
+
+@inlined
+def _prefetch_next_users(
+    users: Array, turn: int, ratings: tuple, factors: tuple, width: int
+) -> None:
+    """With short profiles, the time would go into waiting for each new user's rows."""
+    (indptr, items, residuals), (p, q, y) = ratings, factors
+    far, near = users[min(turn + 3, len(users) - 1)], users[min(turn + 1, len(users) - 1)]
+    prefetch(indptr, users[min(turn + 6, len(users) - 1)])
+    prefetch(items, indptr[far])
+    prefetch(residuals, indptr[far])
+    prefetch(p, far * width)
+    for t in range(indptr[near], min(indptr[near] + 16, indptr[near + 1])):
+        for offset in (items[t] * width, items[t] * width + width - 1):
+            prefetch(y, offset)
+            prefetch(q, offset)
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from poprec.data.ids import as_series
+from poprec.data.ids import Vocabulary, as_series
 from poprec.data.ratings import Ratings, checked_ratings
 from poprec.errors import (
     DataError,
@@ -24,7 +24,8 @@ from poprec.errors import (
 from poprec.kernels.selection import exclude, top_n
 from poprec.models import storage
 from poprec.models.configurable import Configurable, checked, is_built_in
-from poprec.models.lists import Lists, as_table, best_of_row, in_blocks
+from poprec.models.ties import lots_of, ranks
+from poprec.models.top_n import Lists, as_table, best_of_row, in_blocks
 from poprec.models.users import Users
 from poprec.resources import blocks, require_memory, serial_blas, within_memory
 
@@ -52,6 +53,8 @@ class Recommender(Configurable):
     """The values at which the explorer's slider for a setting can stand."""
     description: ClassVar[str] = ""
     """What the explorer says of the method; by default the first line of its docstring."""
+    _needs_history: ClassVar[bool] = True
+    """False if the method has a list of its own for someone who has rated nothing."""
     _scoring_settings: ClassVar[tuple[str, ...]] = ()
     """Settings that learning does not depend on, so that they may change after it."""
     _shared_settings: ClassVar[tuple[str, ...]] = ()
@@ -111,7 +114,7 @@ class Recommender(Configurable):
     def recommend(self, n: int = 20, users: Any = None, *, details: bool = False) -> pd.DataFrame:
         """The best n unrated items for `users` (default: all): user, rank, item, score.
 
-        Ties go to the lower item ID. `details` adds the title, a re-ranker's terms, and a
+        Ties go in a fixed random order. `details` adds the title, a re-ranker's terms, and a
         neighbourhood model's `fallback`.
         """
         return self._table(Users.known(self.train, users), n, details)
@@ -121,9 +124,11 @@ class Recommender(Configurable):
     ) -> pd.DataFrame:
         """The list of a new user who gave `ratings` (item to rating). The model is unchanged.
 
-        With implicit data, a list of items will do.
+        With implicit data, a list of items will do. Someone with no ratings gets the most rated.
         """
-        return self._table(Users.newcomer(self.train, ratings), n, details)
+        users = Users.newcomer(self.train, ratings)
+        model = self if users.source.nnz or not self._needs_history else MostRated().fit(self.train)
+        return model._table(users, n, details)
 
     @property
     def uses_seed(self) -> bool:
@@ -179,13 +184,21 @@ class Recommender(Configurable):
             with serial_blas():
                 row = np.asarray(self.score(users.part(slice(2))))
             if row.shape == (n_items,) and ((row := row.astype(np.float32)) < np.inf).all():
-                return best_of_row(row, users, n)
+                return best_of_row(row, users, n, self._lots())
 
         def rank(block: Users) -> Lists:
-            items, scores = top_n(self.candidate_scores(block), n, -np.inf)
+            items, scores = top_n(self.candidate_scores(block), n, -np.inf, self._lots())
             return {"item": items, "score": scores}
 
         return in_blocks(rank, users, n_items)
+
+    def _lots(self, known: Vocabulary | None = None) -> np.ndarray:
+        """What breaks ties between items, or between other `known` IDs: the higher number wins.
+
+        A model saved before version 0.4 keeps the lists that it gave, with ties by ID.
+        """
+        known = known or self.train.items
+        return lots_of(known) if "ties_by_lot_" in vars(self) else ranks(np.arange(len(known)))
 
     def _pools(self, users: Users, size: int) -> Lists:
         """`_best`, for a re-ranker that only reads it. See `_keeping_pools`."""
@@ -228,7 +241,7 @@ class Recommender(Configurable):
         for name in list(vars(self)):
             if isinstance(getattr(type(self), name, None), cached_property):
                 delattr(self, name)
-        self._train = train
+        self._train, self.ties_by_lot_ = train, True
 
     def _started(self, train: Ratings, **changes: Any) -> Self:
         """A copy on `train` that has learned nothing, for a fit that reuses another's work."""
@@ -262,6 +275,13 @@ class Recommender(Configurable):
         state = f"{self.train.name}: {len(self.train):,} ratings" if self.fitted else "nothing yet"
         row = {name: repr(value) for name, value in self.settings().items()} | {"fitted on": state}
         return pd.DataFrame([row], index=[type(self).__name__]).to_html()
+
+
+class MostRated(Recommender):
+    """The list for someone who has rated nothing."""
+
+    def score(self, users: Users) -> np.ndarray:
+        return self.train.item_counts
 
 
 class Predictor(Recommender):

@@ -36,6 +36,7 @@ class TopPop(Recommender):
     half_life: HalfLife | None = None
 
     stops: ClassVar[dict[str, list[Any]]] = {"half_life": HALF_LIVES}
+    _needs_history: ClassVar[bool] = False
 
     @property
     def grid(self) -> dict[str, list[Any]]:  # type: ignore[override]

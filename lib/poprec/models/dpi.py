@@ -17,6 +17,11 @@ DAMPING = 100.0
 """m: how many positive preferences, spread like everyone's, are added to each user group's."""
 
 
+def plain_dpi(train: Ratings) -> np.ndarray:
+    """DPI(i) = positive preferences for i / all positive preferences  (Saia, Eq. 2)."""
+    return train.positive_counts / max(1, train.positive_counts.sum())
+
+
 def dpi(
     train: Ratings,
     by: str | None = None,
@@ -32,7 +37,8 @@ def dpi(
     With a `half_life`, a preference loses half of its weight with every so many days before the
     newest one (ours).
     """
-    index, items = Index.of(train, by, damping, half_life), pd.Index(train.items.ids, name="item")
+    index = BlendedDpi.of(train, by, damping, half_life)
+    items = pd.Index(train.items.ids, name="item")
     if by is None or user is not None:
         values = index.overall
         if user is not None:
@@ -45,7 +51,7 @@ def dpi(
 
 
 @dataclass(frozen=True)
-class Index:
+class BlendedDpi:
     """Each user's DPI, as a blend of the DPIs within an attribute's values.
 
     The DPI within a value is its column of `within`, plus `overall` times its `shortfall` from 1.
@@ -68,12 +74,14 @@ class Index:
         if not 0 <= damping < np.inf:
             raise SettingsError(f"damping must be 0 or more, not {damping}.")
         counts, exponents, weights = train.positive_counts, np.zeros(len(train.items)), None
+        overall, decay = plain_dpi(train), np.ones(len(counts))
         if half_life is not None:
             weights, exponents = decayed_weights(train, half_life, train.is_positive)
             counts = np.bincount(train.item_rows[train.is_positive], weights, len(counts))
             exponents -= exponents.max()
-        decay = np.exp2(exponents)
-        common = (train, counts / max(1, (counts * decay).sum()), exponents)
+            decay = np.exp2(exponents)
+            overall = counts / max(1, (counts * decay).sum())
+        common = (train, overall, exponents)
         if by is None:
             return cls(*common, pd.Index([]), sparse.csr_array((len(counts), 0)))
         if _is_of_users(train, by):

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from poprec.data.ids import as_series
+from poprec.data.ids import Vocabulary, as_series
 from poprec.data.ratings import Ratings
 from poprec.errors import DataError, SettingsError
 from poprec.files import write_text
@@ -56,11 +56,13 @@ class Refined(FallsBack):
     one sink and items like an accepted one rise. Strength 0 is "page down".
     """
 
+    _needs_history = False
+
     def __init__(self, model: ItemKNN, answers: pd.DataFrame, strength: float = STRENGTH) -> None:
         if not isinstance(model, ItemKNN):
             raise SettingsError(f"Answers refine an ItemKNN, not a {type(model).__name__}.")
         self.model, self.answers, self.strength = model, answers, strength
-        self._train = model.train
+        self._train, self._fallback_order = model.train, model._fallback_order
         n_users, n_items = model.train.matrix.shape
         # A new user's answers are those that belong to no known user. They go in a last row.
         users = model.train.users.find(answers["user"]) % (n_users + 1)
@@ -82,8 +84,8 @@ class Refined(FallsBack):
         """Users x items, with a stored cell for each answer."""
         return self._pulls[np.full(len(users), -1) if users.new else users.rows]
 
-    def _tie_keys(self) -> np.ndarray:
-        return self.model._tie_keys()
+    def _lots(self, known: Vocabulary | None = None) -> np.ndarray:
+        return self.model._lots(known)
 
     def _default_scores(self, users: Users) -> np.ndarray:
         return self.model._default_scores(users)
@@ -171,7 +173,8 @@ class Dialogue:
         if not isinstance(state, dict) or state.get("format") != _FORMAT or "answers" not in state:
             raise DataError(f"{path} is not a dialogue that this version of poprec can resume.")
         options = {key: state[key] for key in ("n", "strength")}
-        dialogue = cls(model, state["user"], ratings=dict(state["ratings"]) or None, **options)
+        ratings = dict(state["ratings"]) if state["user"] is None else None
+        dialogue = cls(model, state["user"], ratings=ratings, **options)
         answers = dict(state["answers"])
         dialogue._answers = dict(zip(dialogue._ids(list(answers)), answers.values(), strict=True))
         return dialogue

@@ -18,7 +18,7 @@ from poprec.data.ratings import Ratings
 from poprec.data.readers.reading import read_scores
 from poprec.errors import DataError, OtherSplitError, UnknownIdWarning
 from poprec.models.base import SEED_SETTINGS, Recommender, Users
-from poprec.models.lists import Lists
+from poprec.models.top_n import Lists
 
 FrameOrFile: TypeAlias = pd.DataFrame | str | Path
 

@@ -31,8 +31,8 @@ class Users:
     @classmethod
     def newcomer(cls, train: Ratings, ratings: Mapping[Any, float] | Iterable[Any]) -> Self:
         """One user who gave `ratings`, item to rating. With implicit data only the items count."""
-        items, scale = train.items.rows(list(ratings)), train.scale
-        if train.implicit:
+        items, scale = train.items.rows(ratings), train.scale
+        if train.implicit or not len(items):
             stars = np.full(len(items), train.stars[0])
         elif isinstance(ratings, Mapping):
             values = np.array(list(ratings.values()), dtype=np.float64)
@@ -41,8 +41,8 @@ class Users:
             stars = scale.to_stars(values)
         else:
             raise DataError("Give a new user's ratings as a dict from item to rating.")
-        if not 0 < len(items) == len(set(items)):
-            raise DataError("A new user must rate at least one item, and each item once.")
+        if len(set(items)) < len(items):
+            raise DataError("A new user may rate each item only once.")
         cells = (stars, (np.zeros_like(items), items))
         profile = sparse.csr_array(cells, shape=(1, len(train.items)))
         return cls(profile, np.zeros(1, np.int64), new=True)

@@ -4,6 +4,9 @@ import copy
 from dataclasses import field
 from typing import Any, Self
 
+import numpy as np
+
+from poprec.data.ids import Vocabulary
 from poprec.data.ratings import Ratings
 from poprec.models.base import Recommender, checked
 from poprec.models.factors.svdpp import SVDpp
@@ -61,6 +64,9 @@ class Wrapper(Recommender):
     @property
     def thread_safe(self) -> bool:
         return super().thread_safe and self.model.thread_safe
+
+    def _lots(self, known: Vocabulary | None = None) -> np.ndarray:
+        return self.model._lots(known)
 
     def _learn_if_changed(self) -> None:
         basis = [self.train, *self.settings().values()]

@@ -28,6 +28,8 @@ class SVDpp(Predictor):
     Koren, "Factorization Meets the Neighborhood", KDD 2008. The seed draws the initial factors,
     one order for each user's ratings, and a new order of users for every epoch. For an unknown
     user or item, a prediction is μ plus whichever bias is known.
+
+    The training step is `train_epoch` in kernels/svdpp.py.
     """
 
     factors: Factors = 18

@@ -1,7 +1,7 @@
 """Neighbourhood collaborative filtering, as in Almu et al. 2019, and the RP3β random walk."""
 
-from poprec.models.neighbours.items import ItemKNN
+from poprec.models.neighbours.item_knn import ItemKNN
 from poprec.models.neighbours.rp3beta import RP3beta
-from poprec.models.neighbours.users import UserKNN
+from poprec.models.neighbours.user_knn import UserKNN
 
 __all__ = ["ItemKNN", "RP3beta", "UserKNN"]

@@ -13,8 +13,10 @@ from poprec.data.ratings import Ratings
 from poprec.models.base import Predictor, Users, checked
 from poprec.models.neighbours.equation5 import Equation5
 from poprec.models.neighbours.fallback import FallsBack
-from poprec.models.neighbours.similarity import Matrix, Popularity, Similarity, SimilarityName
+from poprec.models.neighbours.similarity import Popularity, Similarity, SimilarityName
+from poprec.models.neighbours.space import Matrix
 from poprec.models.neighbours.votes import dense_product, is_sparse_quicker, sparse_product, without
+from poprec.models.ties import highest_first
 
 NEUTRAL_MARGIN = 0.25
 """A vote is for an item if its rating is above the positive threshold less this many stars."""
@@ -109,6 +111,7 @@ class Neighbourhood(Predictor, FallsBack):
         return Similarity(
             stars,
             weights,
+            self._lots(self._targets),
             measure=self.similarity,
             popularity=self.popularity,
             beta=self.beta,
@@ -129,7 +132,7 @@ class Neighbourhood(Predictor, FallsBack):
         closeness = self._space.block(np.array([target]))[0].astype(np.float64)
         # A vote takes the target's k nearest; Eq. 5 the k nearest of those that were rated.
         among = np.arange(len(closeness)) if self.rank == "vote" else rows
-        nearest = among[np.argsort(-closeness[among], kind="stable")[: self.neighbours]]
+        nearest = among[highest_first(closeness[among], self._space.lots[among])[: self.neighbours]]
         used = np.isin(rows, nearest) & (closeness[rows] > 0)
         pull = closeness[rows] * weights * used
         if self.rank == "vote":
@@ -148,9 +151,11 @@ class Neighbourhood(Predictor, FallsBack):
         )[used]
         return table.sort_values("contribution", ascending=False, kind="stable", ignore_index=True)
 
-    def _tie_keys(self) -> np.ndarray:
-        """A model saved without the counts keeps the lists that it gave, with ties by ID."""
-        return vars(self).get("item_counts_", np.zeros(len(self.train.items)))
+    @cached_property
+    def _fallback_order(self) -> np.ndarray:
+        """A model saved without the counts keeps the lists that it gave."""
+        counts = vars(self).get("item_counts_", np.zeros(len(self.train.items)))
+        return highest_first(counts, self._lots())
 
     def _default_scores(self, users: Users) -> np.ndarray:
         return np.zeros(1) if self.rank == "vote" else self._means(users)

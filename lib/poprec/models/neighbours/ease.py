@@ -13,9 +13,9 @@ from scipy import sparse
 from poprec.data.ratings import Ratings, with_values
 from poprec.errors import DivergenceError, SettingsError
 from poprec.kernels.dense import invert, sparse_times_dense
-from poprec.kernels.similarity import products
+from poprec.kernels.similarity import Pairs, products
 from poprec.models.base import Recommender, Users, checked
-from poprec.models.neighbours.similarity import parts
+from poprec.models.neighbours.space import parts
 from poprec.resources import blocks, parallel_map, require_memory, serial_blas
 
 _SINGLE_PRECISION_LIMIT = 1e4
@@ -146,7 +146,7 @@ class EASE(Recommender):
         ones = np.ones(len(gram))
 
         def fill(block: slice) -> None:
-            pairs = parts(rows), ones, parts(columns), ones[: block.stop], False, 0, False
+            pairs = Pairs(parts(rows), ones, parts(columns), ones[: block.stop])
             gram[block, : block.stop] = products(np.arange(block.start, block.stop), pairs)
 
         parallel_map(fill, blocks(len(gram), len(gram)), "EASE")

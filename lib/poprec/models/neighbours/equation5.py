@@ -6,7 +6,8 @@ from scipy import sparse
 from poprec.data.ratings import with_values
 from poprec.kernels.similarity import Evidence, mean_deviations, overlapping_deviations
 from poprec.models.neighbours.cells import Cells
-from poprec.models.neighbours.similarity import HELD_CELLS, Similarity, deviations, parts
+from poprec.models.neighbours.similarity import Similarity, deviations
+from poprec.models.neighbours.space import HELD_CELLS, parts
 from poprec.resources import blocks, parallel_map
 
 
@@ -18,9 +19,9 @@ class Equation5:
 
     def __init__(self, space: Similarity, cells: Cells, k: int) -> None:
         self.space, self.cells, self.means = space, cells, space.means
-        self._k = min(k, len(self.means))
-        stars = cells.stars
+        stars, k = cells.stars, min(k, len(self.means))
         self._deviations = with_values(stars, deviations(stars.data, self.means[stars.indices]))
+        self._evidence = Evidence(parts(self._deviations), cells.weights, k, space.lots)
 
     def of_pairs(self, targets: np.ndarray, raters: np.ndarray) -> np.ndarray:
         """The shift for each pair of rows; NaN if there is no neighbour, or a row is -1."""
@@ -29,8 +30,7 @@ class Equation5:
         pairs_of = sparse.csr_array(
             (np.ones(len(known)), (slots, known)), (len(distinct), len(targets))
         )
-        space, shifts = self.space, np.full(len(targets), np.nan)
-        evidence = self._evidence(self._deviations)
+        space, evidence, shifts = self.space, self._evidence, np.full(len(targets), np.nan)
 
         def shift(job: tuple[np.ndarray, bool]) -> None:
             places, is_light = job
@@ -55,10 +55,12 @@ class Equation5:
             # Similarity is symmetric, so the few rows of what they rated hold all that is needed.
             places = np.zeros(n, centred.indices.dtype)
             places[rated] = np.arange(len(rated))
-            narrow = sparse.csr_array((centred.data, places[centred.indices], centred.indptr))
+            cells = centred.indptr, places[centred.indices], centred.data
+            narrow = self._evidence._replace(deviations=cells, lots=self.space.lots[rated])
             return self._grid(np.ascontiguousarray(self.space.block(rated).T), raters, narrow).T
         shifts = parallel_map(
-            lambda some: self._grid(self.space.block(np.r_[some]), raters, centred), blocks(n, n)
+            lambda some: self._grid(self.space.block(np.r_[some]), raters, self._evidence),
+            blocks(n, n),
         )
         return np.concatenate(shifts).T
 
@@ -66,17 +68,12 @@ class Equation5:
         """Some targets, given by their similarities, x all raters; 0 with no neighbour."""
         raters = np.arange(self._deviations.shape[0])
         shifts = parallel_map(
-            lambda row: self._grid(row[None], raters, self._deviations), similarities
+            lambda row: self._grid(row[None], raters, self._evidence), similarities
         )
         return np.reshape(shifts, (len(similarities), len(raters)))
 
-    def _grid(
-        self, similarities: np.ndarray, raters: np.ndarray, centred: sparse.csr_array
-    ) -> np.ndarray:
+    def _grid(self, similarities: np.ndarray, raters: np.ndarray, evidence: Evidence) -> np.ndarray:
         rows = np.repeat(np.arange(len(similarities)), len(raters))
         everyone = np.tile(raters.astype(np.int64), len(similarities))
-        shifts = mean_deviations(similarities, rows, everyone, self._evidence(centred))
+        shifts = mean_deviations(similarities, rows, everyone, evidence)
         return np.nan_to_num(shifts, copy=False).reshape(len(similarities), len(raters))
-
-    def _evidence(self, centred: sparse.csr_array) -> Evidence:
-        return parts(centred), self.cells.weights, self._k

@@ -9,7 +9,7 @@ from scipy import sparse
 from poprec.data.ratings import Ratings
 from poprec.kernels.selection import top_n
 from poprec.kernels.similarity import merge_strip, nearest_overlapping
-from poprec.models.neighbours.similarity import HELD_CELLS, Space, Vectors
+from poprec.models.neighbours.space import HELD_CELLS, Space, Vectors
 from poprec.resources import blocks, parallel_map, require_memory
 
 _SLOW_PAIRS = 1e9
@@ -25,9 +25,9 @@ def nearest(space: Space, k: int, rows: np.ndarray, queries: Vectors) -> sparse.
     def find(job: tuple[np.ndarray, bool]) -> None:
         places, is_light = job
         if is_light:
-            found = nearest_overlapping(*space.overlaps(rows[places], queries), k)
+            found = nearest_overlapping(*space.overlaps(rows[places], queries), k, space.lots)
         else:
-            found = top_n(space.block(rows[places], queries), k, 0.0)
+            found = top_n(space.block(rows[places], queries), k, 0.0, space.lots)
         targets[places], values[places] = found
 
     parallel_map(find, space.jobs(rows, queries), "Neighbours")
@@ -50,9 +50,9 @@ def all_nearest(space: Space, k: int) -> sparse.csr_array:
 
     def add(block: slice) -> None:
         strip = space.strip(block)
-        leaders = top_n(strip, k, 0.0)[0]
+        leaders = top_n(strip, k, 0.0, space.lots)[0]
         with merging:
-            merge_strip(strip, leaders, targets, values, bars)
+            merge_strip(strip, leaders, targets, values, bars, space.lots)
 
     parallel_map(add, blocks(n, n), "Neighbours")
     return _as_matrix(targets, values, n)

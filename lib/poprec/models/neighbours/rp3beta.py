@@ -12,8 +12,9 @@ from poprec.kernels.selection import keep_highest
 from poprec.models.base import Users, checked
 from poprec.models.neighbours.fallback import FallsBack
 from poprec.models.neighbours.nearest import all_nearest, first_of, warn_of_crawler
-from poprec.models.neighbours.similarity import Space
+from poprec.models.neighbours.space import Space
 from poprec.models.neighbours.votes import dense_product, is_sparse_quicker, sparse_product
+from poprec.models.ties import lots_of
 
 Power = Annotated[float, Field(ge=0, le=2)]
 
@@ -66,17 +67,15 @@ class RP3beta(FallsBack):
         warn_of_crawler(train)
         steps = (train.user_counts ** (-self.alpha / 2)).astype(np.float32)
         by_user = with_values(train.matrix, np.repeat(steps, train.user_counts))
-        return all_nearest(Space(by_user.T, train.item_counts ** -float(self.beta)), k)
+        discounts = train.item_counts ** -float(self.beta)
+        return all_nearest(Space(by_user.T, discounts, lots_of(train.items)), k)
 
     def _keep(self, walks: sparse.csr_array) -> None:
         sums = np.repeat(walks.sum(axis=1), np.diff(walks.indptr))
         columns = with_values(walks, walks.data / sums).tocsc()
-        keep_highest(columns.indptr, columns.data, self.neighbours)
+        keep_highest(columns.indptr, columns.data, self._lots()[columns.indices], self.neighbours)
         columns.eliminate_zeros()
         self.weights_ = columns.tocsr()
-
-    def _tie_keys(self) -> np.ndarray:
-        return self.train.item_counts
 
     def _default_scores(self, users: Users) -> np.ndarray:
         return np.zeros(1)

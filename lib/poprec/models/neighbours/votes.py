@@ -7,7 +7,7 @@ from scipy import sparse
 
 from poprec.data.ratings import with_values
 from poprec.kernels import votes
-from poprec.models.neighbours.similarity import parts
+from poprec.models.neighbours.space import parts
 
 _SPARSE_COST = 8
 """A sparse product takes about this many times as long for each vote as a dense one for a cell."""

@@ -39,7 +39,7 @@ class XQuAD(Reranker):
     )
 
     def learn(self, train: Ratings) -> None:
-        self._part = np.where(in_head(train), 0, 1)
+        self._part = np.where(in_head(train, self._lots()), 0, 1)
         self._membership = np.eye(2)[self._part]
 
     @vectorised
@@ -73,7 +73,7 @@ class CalibratedPopularity(Reranker):
     )
 
     def learn(self, train: Ratings) -> None:
-        self._band = bands(train)
+        self._band = bands(train, self._lots())
 
     @vectorised
     def rerank(self, items: np.ndarray, scores: np.ndarray, profile: Profile, n: int) -> np.ndarray:

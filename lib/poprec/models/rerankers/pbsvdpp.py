@@ -11,8 +11,7 @@ from poprec.kernels.reranking import search
 from poprec.kernels.selection import top_n
 from poprec.models.base import Recommender, Users, checked
 from poprec.models.decay import HALF_LIVES, HalfLife, checked_times
-from poprec.models.dpi import DAMPING, Index
-from poprec.models.lists import Lists, in_blocks
+from poprec.models.dpi import DAMPING, BlendedDpi
 from poprec.models.rerankers.ordering import (
     Profile,
     Ranking,
@@ -23,6 +22,8 @@ from poprec.models.rerankers.ordering import (
     vectorised,
 )
 from poprec.models.rerankers.reranker import Reranker
+from poprec.models.ties import highest_first
+from poprec.models.top_n import Lists, in_blocks
 
 Window = Annotated[float, Field(ge=1e-6)]
 Damping = Annotated[FiniteFloat, Field(ge=0)]
@@ -55,14 +56,14 @@ class DpiReranker(Reranker):
         return super().fit(train)
 
     def learn(self, train: Ratings) -> None:
-        self._dpi = Index.of(train, self.by, self.damping, self.half_life)
+        self._dpi = BlendedDpi.of(train, self.by, self.damping, self.half_life)
 
     def _best(self, users: Users, n: int, details: bool = False) -> Lists:
         self._learn_if_changed()
         if self.pool or not self._can_search():
             return super()._best(users, n, details)
         popularity = self._dpi.overall * np.exp2(self._dpi.exponents)
-        favoured = np.argsort(-self.weight * popularity, kind="stable").astype(np.int32)
+        favoured = highest_first(self.weight * popularity, self._lots()).astype(np.int32)
         options = (n, self._window(), self.weight, isinstance(self, BalancedReranker))
 
         def rank(block: Users) -> Lists:
@@ -71,7 +72,7 @@ class DpiReranker(Reranker):
             lists = {"item": items, "score": score_term + dpi_term}
             sizes, own_scores = np.count_nonzero(items >= 0, axis=1), np.zeros(items.shape)
             if (short := sizes < n).any():  # R heads the model's list, so the rest is in place
-                own_items, own_scores[short] = top_n(scores[short], n, -np.inf)
+                own_items, own_scores[short] = top_n(scores[short], n, -np.inf, self._lots())
                 items[short] = np.where(items[short] < 0, own_items, items[short])
             if details:
                 lists |= {"score_term": score_term, "dpi_term": dpi_term}
@@ -81,7 +82,7 @@ class DpiReranker(Reranker):
         return in_blocks(rank, users, len(popularity))
 
     def _can_search(self) -> bool:
-        """The search knows two formulas and one DPI, and breaks the last ties by ID."""
+        """The search knows two formulas and one DPI, and breaks the last ties by lot."""
         if self._dpi.exponents.min() < -900:  # that one DPI would underflow
             return False
         is_built_in = type(self).rerank in (PBSVDpp.rerank, BalancedReranker.rerank)

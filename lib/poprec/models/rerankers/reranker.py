@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from pydantic import PositiveInt
 
 from poprec.models.base import Users, checked
-from poprec.models.lists import Lists, joined
 from poprec.models.rerankers.ordering import Profile, Ranking, along, checked_order
+from poprec.models.top_n import Lists, concatenated
 from poprec.models.wrapper import Wrapper
 from poprec.resources import blocks, parallel_map, progress
 
@@ -73,7 +73,7 @@ class Reranker(Wrapper):
         own, run = blocks(len(users), n_items), n_items // max(pool, n)
         runs = [own[first : first + run] for first in range(0, len(own), run)]
         parts = [users.part(slice(each[0].start, each[-1].stop)) for each in runs] or [users]
-        return joined([self._rerank_pools(part, pool, n, details) for part in parts])
+        return concatenated([self._rerank_pools(part, pool, n, details) for part in parts])
 
     def _rerank_pools(self, users: Users, pool: int, n: int, details: bool) -> Lists:
         best = self.model._pools(users, max(pool, n))

@@ -16,9 +16,9 @@ from poprec.kernels.rescaling import FLOOR, rescale, rescale_sparse
 from poprec.kernels.selection import top_n
 from poprec.models.base import Recommender, Users, checked
 from poprec.models.decay import HALF_LIVES, HalfLife, checked_times, decayed_counts
-from poprec.models.lists import Lists
 from poprec.models.neighbours.ease import EASE
 from poprec.models.neighbours.fallback import FallsBack
+from poprec.models.top_n import Lists
 from poprec.models.wrapper import Wrapper
 
 _POWERS = [digit * 10.0**k for k in range(-6, 0) for digit in (1.5, 2, 3, 4, 5, 6, 8, 10)] + [2, 3]
@@ -53,7 +53,7 @@ class Rescaled(Wrapper, FallsBack):
         logs = np.log2(scores, out=np.full_like(scores, -np.inf), where=scores > 0)
 
         def listed(power: float) -> np.ndarray:
-            return top_n(logs + (power * factors).astype(np.float32), 10, -np.inf)[0]
+            return top_n(logs + (power * factors).astype(np.float32), 10, -np.inf, self._lots())[0]
 
         def loses_half(power: float) -> bool:
             kept = (own[:, :, None] == listed(power)[:, None, :]).any(axis=2)[own >= 0]
@@ -113,8 +113,9 @@ class Rescaled(Wrapper, FallsBack):
     def _inner(self) -> FallsBack:
         return cast(FallsBack, self.model)
 
-    def _tie_keys(self) -> np.ndarray:
-        return self._inner._tie_keys()
+    @property
+    def _fallback_order(self) -> np.ndarray:
+        return self._inner._fallback_order
 
     def _default_scores(self, users: Users) -> np.ndarray:
         defaults = self._inner._default_scores(users)

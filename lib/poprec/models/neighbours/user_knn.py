@@ -14,7 +14,8 @@ from poprec.models.neighbours.base import Neighbourhood
 from poprec.models.neighbours.cells import Cells
 from poprec.models.neighbours.equation5 import Equation5
 from poprec.models.neighbours.nearest import nearest
-from poprec.models.neighbours.similarity import Similarity, Vectors
+from poprec.models.neighbours.similarity import Similarity
+from poprec.models.neighbours.space import Vectors
 
 
 @checked

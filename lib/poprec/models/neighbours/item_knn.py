@@ -52,7 +52,7 @@ class ItemKNN(Neighbourhood):
         model = self._started(self.train, neighbours=neighbours)
         if model.neighbours > self.neighbours:
             raise SettingsError(f"This model has only {self.neighbours} neighbours to narrow.")
-        model.filled_, model.item_counts_ = self.filled_, self._tie_keys()
+        model.filled_, model.item_counts_ = self.filled_, self.train.item_counts
         model._space = self._space
         model.neighbours_ = first_of(self.neighbours_, model.neighbours)
         return model

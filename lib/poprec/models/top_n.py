@@ -8,6 +8,7 @@ from scipy import sparse
 
 from poprec.data.ratings import Ratings
 from poprec.kernels.selection import top_n_sparse
+from poprec.models.ties import highest_first
 from poprec.models.users import Users
 from poprec.resources import BLOCK_CELLS, blocks, parallel_map
 
@@ -28,41 +29,50 @@ def in_blocks(rank: Callable[[Users], Lists], users: Users, width: int) -> Lists
     # _FEWEST_USERS, as long as that is at most 16 times the usual memory.
     width = min(width, max(BLOCK_CELLS // _FEWEST_USERS, width // 16))
     parts = [users.part(block) for block in blocks(len(users), width)] or [users]
-    return joined(parallel_map(rank, parts, "Lists"))
+    return concatenated(parallel_map(rank, parts, "Lists"))
 
 
-def joined(parts: Sequence[Lists]) -> Lists:
+def concatenated(parts: Sequence[Lists]) -> Lists:
     if len(parts) == 1:
         return parts[0]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def best_of_sparse(
-    score: Callable[[Users], sparse.csr_array], users: Users, n: int, order: np.ndarray
+    score: Callable[[Users], sparse.csr_array],
+    users: Users,
+    n: int,
+    order: np.ndarray,
+    lots: np.ndarray,
 ) -> Lists:
     """For scores that are mostly 0. Items with no stored score are taken in `order`."""
     zeros = np.zeros(len(order), np.float32)
     return in_blocks(
-        lambda block: _merged(score(block), block, n, order, zeros),
+        lambda block: _merged(score(block), block, n, order, zeros, lots),
         users,
         min(len(order), _SPARSE_WIDTH),
     )
 
 
-def best_of_row(row: np.ndarray, users: Users, n: int) -> Lists:
+def best_of_row(row: np.ndarray, users: Users, n: int, lots: np.ndarray) -> Lists:
     """For one row of scores that serves every user, and so is sorted only once."""
-    order = np.argsort(-row, kind="stable")[: np.count_nonzero(row > -np.inf)]
+    order = highest_first(row, lots)[: np.count_nonzero(row > -np.inf)]
     nothing = sparse.csr_array((len(users), len(row)), dtype=np.float32)
-    return _merged(nothing, users, n, order, row)
+    return _merged(nothing, users, n, order, row, lots)
 
 
 def _merged(
-    scores: sparse.csr_array, users: Users, n: int, order: np.ndarray, defaults: np.ndarray
+    scores: sparse.csr_array,
+    users: Users,
+    n: int,
+    order: np.ndarray,
+    defaults: np.ndarray,
+    lots: np.ndarray,
 ) -> Lists:
     stored = (scores.indptr.astype(np.int64), scores.indices.astype(np.int32, copy=False))
     rated = (users.rows, users.source.indptr, users.source.indices)
     values = scores.data.astype(np.float32, copy=False)
-    items, best = top_n_sparse(*stored, values, *rated, order, defaults, n)
+    items, best = top_n_sparse(*stored, values, *rated, order, defaults, lots, n)
     return {"item": items, "score": best}
 
 
