@@ -1,6 +1,5 @@
 """Models as .npz files: a JSON description, and the arrays that it names. Nothing is pickled."""
 
-import pkgutil
 import warnings
 from collections.abc import Iterator
 from importlib import import_module
@@ -29,9 +28,6 @@ def save_model(model: Any, path: str | Path, shared: bool = False) -> None:
 
 
 def load_model(path: str | Path, base: type) -> Any:
-    for module in pkgutil.walk_packages([str(Path(__file__).parent)], f"{__package__}."):
-        import_module(module.name)  # poprec loads its own classes only on first use
-
     def build(entry: dict[str, Any], unpack: Unpacker) -> Any:
         cls = _class_of(entry, base, path)
         model = cls(**{name: unpack(part) for name, part in entry["settings"].items()})
@@ -47,9 +43,10 @@ def load_model(path: str | Path, base: type) -> Any:
 def _class_of(entry: dict[str, Any], base: type, path: str | Path) -> type:
     """A built-in class and a user's never stand for each other. Either may have changed module."""
     name, module = entry["model"], entry.get("module")
-    classes = [cls for cls in _descendants(base) if cls.__name__ == name]
-    built_in = [cls for cls in classes if is_built_in(cls.__module__)]
-    own = [cls for cls in classes if cls not in built_in]
+    getattr(import_module("poprec"), name, None)  # a built-in class is loaded on first use
+    named = [cls for cls in _descendants(base) if cls.__name__ == name]
+    built_in = [cls for cls in named if is_built_in(cls.__module__)]
+    own = [cls for cls in named if cls not in built_in]
     if module is None:  # saved before format 4
         fitting = [cls for cls in built_in if entry["settings"].keys() <= set(setting_names(cls))]
         if fitting and own:

@@ -171,5 +171,8 @@ class BalancedReranker(DpiReranker):
         dpi_term = scaled(self._dpi.of_pools(profile.users, items), to=self.weight)
         return ranked_by(score_term + dpi_term, score_term=score_term, dpi_term=dpi_term)
 
+    def suggested(self) -> Self:
+        return self._at(window=self._window())
+
     def _window(self) -> float:
         return self.window or (1.0 if self.model.scores_are_stars else np.inf)
