@@ -12,7 +12,7 @@ from scipy.spatial import distance
 import poprec
 import synthetic_ratings as synthetic
 from poprec.errors import DataError, NeedsRatingsError, SettingsError
-from poprec.evaluation.measures import MEASURES
+from poprec.evaluation.metrics import METRICS
 
 # In a process of its own with numba off, as ranx takes a minute to compile.
 RANX = """
@@ -83,9 +83,9 @@ def test_only_the_measures_asked_for_are_taken(small):
     train, test = poprec.split(small)
     lists = poprec.TopPop().fit(train).recommend(10)
     every = poprec.evaluate(lists, test, [3, 10], train=train)
-    for name in MEASURES:
+    for name in METRICS:
         alone = poprec.evaluate(lists, test, [3, 10], train=train, metrics=[name])
-        assert [column for column in alone if column in MEASURES] == [name]
+        assert [column for column in alone if column in METRICS] == [name]
         assert alone[name].tolist() == every[name].tolist()
     with pytest.raises(SettingsError, match="pass train="):
         poprec.evaluate(lists, test, metrics=["aplt"])
@@ -96,7 +96,7 @@ def test_only_the_measures_asked_for_are_taken(small):
 def test_measures_that_need_ratings_say_so_on_implicit_data():
     train, test = poprec.split(poprec.Ratings(synthetic.frame(), implicit=True))
     lists = poprec.TopPop().fit(train).recommend(10)
-    assert set(MEASURES) - set(poprec.evaluate(lists, test, train=train)) == {
+    assert set(METRICS) - set(poprec.evaluate(lists, test, train=train)) == {
         "liked_share",
         "disliked_share",
     }

@@ -7,6 +7,7 @@ import pytest
 import poprec
 import synthetic_ratings as synthetic
 from poprec.errors import DataError, SettingsError
+from poprec.evaluation.groups import item_members
 from poprec.evaluation.summaries import summary
 
 MODELS = {"TopPop": poprec.TopPop(), "EASE": poprec.EASE(5)}
@@ -114,9 +115,45 @@ def test_parity_and_item_groups_equal_a_plain_calculation(parts, head):
     assert row["aplt"] == pytest.approx(lists["item"].isin(counts.index[size:]).mean())
     table = poprec.compare({"a": lists}, train, test, metrics=["aplt"], item_groups="head")
     values = table.data.set_index(["metric", "group"])["value"]
-    assert values["group_recall"].tolist() == pytest.approx(found)
+    in_head = held[held["item"].isin(counts.index[:size])]
+    is_found = in_head.merge(lists, how="left", on=["user", "item"])["rank"].notna()
+    expected = is_found.groupby(in_head["user"].to_numpy()).mean().mean()
+    assert values["group_recall"].tolist() == pytest.approx([expected, row["tail_recall"]])
     assert values["listed_share", "tail"] == pytest.approx(row["aplt"])
     assert train.head_wording in table.caption
+
+
+def test_pop_reo_leaves_out_the_items_that_training_never_saw(parts):
+    train, test = parts
+    train = train.subset(train.item_rows % 4 > 0)
+    seen = test.subset((train.items.find(test.items.ids) >= 0)[test.item_rows])
+    lists = poprec.EASE(5).fit(train).recommend(20)
+    whole, part = (poprec.evaluate(lists, each, 20, train=train).iloc[0] for each in (test, seen))
+    assert whole["pop_reo"] == part["pop_reo"] > 0
+    assert whole["tail_recall"] < part["tail_recall"]
+
+
+def test_each_band_of_popularity_holds_a_fifth_of_the_ratings():
+    counts = [10, 10, 5, 5, 4, 3, 3, 2, 2, 2, 2, 1, 1]
+    rows = [(user, item, 5) for item, count in enumerate(counts) for user in range(count)]
+    members = item_members("popularity", synthetic.of(rows, scale=(1, 5)))
+    assert list(members) == ["top 20%", "20-40%", "40-60%", "60-80%", "last 20%"]
+    assert [band[:-1] @ counts for band in members.values()] == 5 * [10]
+    assert [band[-1] for band in members.values()] == [0, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(("option", "kind"), [("groups", "user"), ("item_groups", "item")])
+def test_row_numbers_do_not_pass_for_ids(option, kind):
+    frame = synthetic.frame()
+    ids = {key: frame[key].rank(method="dense").astype(int) for key in ("user", "item")}
+    train, test = poprec.split(poprec.Ratings(frame.assign(**ids)))
+    table = pd.DataFrame({kind: np.unique(ids[kind])}).eval(f"odd = {kind} % 2")
+    for rows in (table, table[1:], table.sort_values("odd")):
+        with pytest.raises(DataError, match="row numbers"):
+            poprec.compare(MODELS, train, test, **{option: rows["odd"]})
+    assert (
+        "group" in poprec.compare(MODELS, train, test, **{option: table.set_index(kind).odd}).data
+    )
 
 
 def test_an_item_of_two_genres_is_half_in_each(parts):

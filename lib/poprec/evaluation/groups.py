@@ -10,13 +10,14 @@ from poprec.data.ids import Column, Vocabulary, match_ids
 from poprec.data.ratings import Ratings, checked_ratings
 from poprec.data.readers.columns import named
 from poprec.errors import DataError, SettingsError
-from poprec.evaluation.bias import profile_popularity
 from poprec.evaluation.held_out import HeldOut
-from poprec.models.popularity import in_head
+from poprec.models.popularity import _ratings_ahead, in_head
 
 Groups: TypeAlias = str | pd.Series
 
 TASTES = ("niche", "mixed", "mainstream")
+BANDS = ("top 20%", "20-40%", "40-60%", "60-80%", "last 20%")
+"""Of items, from the most rated down. Each holds a fifth of the training ratings."""
 MOST_GROUPS = 30
 
 
@@ -38,6 +39,11 @@ def user_groups(train: Ratings, by: Literal["popularity", "head"] = "popularity"
     return pd.Series(groups, index=pd.Index(train.users.ids, name="user"), name="group")
 
 
+def profile_popularity(train: Ratings) -> np.ndarray:
+    """For each user, the mean number of raters of the items that they rated."""
+    return np.bincount(train.user_rows, train.item_counts[train.item_rows]) / train.user_counts
+
+
 def user_members(groups: Groups, held_out: HeldOut) -> dict[str, np.ndarray]:
     """Each group's name, and a mask of the tested users in it.
 
@@ -56,11 +62,15 @@ def item_members(groups: Groups, train: Ratings) -> dict[str, np.ndarray]:
     """Each group's name, and how much each item belongs to it: a film of two genres is half in
     each. One entry past the last stands for the items that have no training rating.
 
-    `groups` is "head" for the head and the tail, an attribute's name, or a Series by ID.
+    `groups` is "head" for the head and the tail, "popularity" for the BANDS, an attribute's name,
+    or a Series by ID.
     """
     if isinstance(groups, str) and groups == "head":
         head = np.append(in_head(train), False)
         return {"head": head.astype(float), "tail": (~head).astype(float)}
+    if isinstance(groups, str) and groups == "popularity":
+        band = np.append(len(BANDS) * _ratings_ahead(train) // len(train), len(BANDS) - 1)
+        return {name: (band == at).astype(float) for at, name in enumerate(BANDS) if at in band}
     if isinstance(groups, str):
         shares, names = train.item_shares(groups), train.item_values(groups)
         _check_count(len(names), (shares.sum(axis=1) > 0).sum(), len(train.items), "item")
@@ -83,6 +93,14 @@ def _by_row(groups: pd.Series, known: Vocabulary, other: Vocabulary) -> pd.Serie
     """Users and items are often both numbered from 1, so one can pass for the other."""
     if not isinstance(groups, pd.Series):
         raise TypeError(f"Groups are a name, or a Series by {known.kind} ID.")
+    index = groups.index
+    has_row_zero = index.dtype.kind == "i" and 0 in index and 0 not in known
+    if index.name is None and (isinstance(index, pd.RangeIndex) or has_row_zero):
+        raise DataError(
+            f"These groups have pandas' row numbers, and must be indexed by {known.kind} ID, as "
+            f'in table.set_index("{known.kind}")["kind"]. If the numbers are the IDs, say so with '
+            f"groups.rename_axis({known.kind!r})."
+        )
 
     def overlap(ids: Vocabulary) -> float:
         shared = np.count_nonzero(ids.find(groups.index) >= 0)

@@ -71,7 +71,7 @@ class HeldOut:
             )
 
     def facts(self) -> dict[str, int | str]:
-        """What `describe` says of this split."""
+        """What `describe_splits` says of this split."""
         notes, rule = self.train.notes, dict(self.train.split_rule or {})
         if "cut" in rule:
             rule.pop("share", None)
@@ -101,7 +101,7 @@ class HeldOut:
             self.test = self.test.of_users(self.users[is_known])
 
 
-def describe(label: str, facts: Sequence[dict[str, int | str]]) -> str:
+def describe_splits(label: str, facts: Sequence[dict[str, int | str]]) -> str:
     """For a caption: a dataset and who was tested, from the `facts` of each of its splits."""
 
     def span(key: str) -> str:
@@ -122,6 +122,9 @@ def describe(label: str, facts: Sequence[dict[str, int | str]]) -> str:
         parts.append(f"{span('left out')} users left out, as they have no training rating")
     parts.append(f"{span('unseen')} of {span('items')} test items not in training")
     return f"{label} ({'; '.join(parts)})"
+
+
+describe = describe_splits
 
 
 def lowest_relevant(test: Ratings, relevant: Relevant) -> float:

@@ -13,11 +13,11 @@ import pandas as pd
 
 from poprec.data.ratings import Ratings
 from poprec.errors import DataError, SettingsError
-from poprec.evaluation import bias
+from poprec.evaluation.checked_lists import cutoffs_of
 from poprec.evaluation.groups import Groups, item_members, user_members
-from poprec.evaluation.held_out import HeldOut, Relevant, describe
-from poprec.evaluation.measures import MEASURES, Measure, Metrics, named
-from poprec.evaluation.measuring import Measurement, cutoffs_of
+from poprec.evaluation.held_out import HeldOut, Relevant, describe_splits
+from poprec.evaluation.measuring import Measurement, Metric, Ratio
+from poprec.evaluation.metrics import ITEM_GROUP_METRICS, METRICS, Metrics, by_name
 from poprec.evaluation.statistics import Sample
 
 
@@ -58,9 +58,11 @@ class Trial:
     """The table of `evaluate`."""
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     """Cutoffs x users, as in `user_metrics`."""
+    ratios: dict[str, Ratio] = field(default_factory=dict)
     totals: dict[tuple[str | None, str], np.ndarray] = field(default_factory=dict)
     """By user group (None for everyone), each metric of all the lists together at each cutoff."""
     item_groups: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+    """By item group, cutoffs x users of its group_recall and its listed_share."""
     listed: np.ndarray | None = None
     """For the first seed: cutoffs x training items, how many lists hold each item."""
 
@@ -86,8 +88,8 @@ class Results:
     ) -> None:
         self.at: list[int] = cutoffs_of(at).tolist()
         self.relevant, self.groups, self.item_groups = relevant, groups, item_groups
-        self.measures: dict[str, Measure] = dict(MEASURES) if metrics is None else named(metrics)
-        self._means_only = MEASURES.keys() - self.measures.keys() if every_mean else set()
+        self.measures: dict[str, Metric] = dict(METRICS) if metrics is None else by_name(metrics)
+        self._means_only = METRICS.keys() - self.measures.keys() if every_mean else set()
         self.rounds: dict[tuple[str, int], Round] = {}
         self.trials: dict[tuple[str, str, int], Trial] = {}
         self.splits: dict[str, tuple[Ratings, Ratings]] = {}
@@ -126,7 +128,7 @@ class Results:
         measures = {
             name: measure
             for name, measure in (
-                MEASURES | self.measures if self._means_only else self.measures
+                METRICS | self.measures if self._means_only else self.measures
             ).items()
             if not (measure.needs_ratings and held_out.test.implicit)
         }
@@ -135,21 +137,22 @@ class Results:
         except DataError as error:
             raise DataError(f"{method}: {error}") from None
         # Only now is it known whether a metric of one's own gives a value for each user.
-        taken = {name: measured.measures[name] for name in measures if name in self.measures}
+        taken = {name: measured.metrics[name] for name in measures if name in self.measures}
         self.measures |= taken
-        unwanted = self._means_only - {"arp"}  # the popularity lift is made from it
-        kept.columns = {k: v for k, v in measured.columns.items() if k not in unwanted}
+        kept.columns = {k: v for k, v in measured.columns.items() if k not in self._means_only}
+        kept.ratios = {k: v for k, v in measured.ratios.items() if k not in self._means_only}
         kept.means = measured.means()
         for name in [name for name, each in taken.items() if not each.per_user]:
             kept.totals[None, name] = kept.means[name].to_numpy()
             for group, users in self.rounds[dataset, seed].groups.items():
                 kept.totals[group, name] = measured.overall(name, users)
+        top = measured.lists
         for group, weights in (self._item_members or {}).items():
-            kept.item_groups[group] = measured.within(weights)
+            kept.item_groups[group] = {
+                name: each.formula(top, weights) for name, each in ITEM_GROUP_METRICS.items()
+            }
         if seed == self.seeds(dataset)[0]:
-            kept.listed = np.array(
-                [bias.times_listed(measured.items[:n], held_out.train) for n in cutoffs]
-            )
+            kept.listed = top.times_listed()
 
     @property
     def datasets(self) -> list[str]:
@@ -226,29 +229,21 @@ class Results:
             trials = self._trials(dataset, method).values()
             totals = (trial.totals.get((group, metric)) for trial in trials)
             sample = Sample.of_seeds([np.nan if each is None else each[at] for each in totals])
-        elif (ratio := measure.ratio) is None:
+        elif not measure.is_ratio:
             sample = Sample.of_means(self.values(dataset, method, metric, n, group))
         else:
-            top = self._table(dataset, method, group, lambda trial: ratio(trial.columns)[0][at])
-            bottom = self._table(dataset, method, group, lambda trial: ratio(trial.columns)[1][at])
+            top = self._table(dataset, method, group, lambda trial: trial.ratios[metric].top[at])
+            bottom = self._table(dataset, method, group, lambda t: t.ratios[metric].bottom[at])
             sample = Sample.of_ratio(top, bottom, measure.is_share)
         return replace(sample, is_one_draw=self._is_one_draw(dataset, method))
 
     def item_group_sample(
         self, dataset: str, method: str, metric: str, n: int | None, group: str
     ) -> Sample:
-        """The same for one of `ITEM_GROUP_MEASURES`, within a group of items."""
+        """The same for one of `ITEM_GROUP_METRICS`, within a group of items."""
         at = self.cutoff(n)
-
-        def counts(name: str) -> np.ndarray:
-            return self._table(dataset, method, None, lambda t: t.item_groups[group][name][at])
-
-        if metric == "group_recall":
-            sample = Sample.of_ratio(counts("hits"), counts("relevant"), is_share=True)
-        else:
-            lengths = self.values(dataset, method, "length", n)
-            sample = Sample.of_means(counts("listed") / np.where(lengths > 0, lengths, np.nan))
-        return replace(sample, is_one_draw=self._is_one_draw(dataset, method))
+        values = self._table(dataset, method, None, lambda t: t.item_groups[group][metric][at])
+        return Sample(values, is_one_draw=self._is_one_draw(dataset, method))
 
     def listed(self, dataset: str, method: str, n: int | None = None) -> pd.DataFrame:
         """For the first seed, each training item's `ratings`, and how often it is `listed`."""
@@ -294,7 +289,7 @@ class Results:
             name: [self.rounds[name, seed].facts for seed in self.seeds(name)]
             for name in self.datasets
         }
-        data = ", ".join(describe(name, each) for name, each in facts.items())
+        data = ", ".join(describe_splits(name, each) for name, each in facts.items())
         kinds = {each[0]["relevant"] for each in facts.values()}
         relevant = "all" if kinds == {"all"} else self.relevant
         seeds = list(dict.fromkeys(seed for _, seed in self.rounds))

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from poprec.errors import SettingsError
-from poprec.evaluation.measures import Measure
+from poprec.evaluation.measuring import Metric
+from poprec.evaluation.metrics import ITEM_GROUP_METRICS
 from poprec.evaluation.results import Results
 from poprec.evaluation.statistics import Estimate, Sample, gap, holm
 
@@ -23,11 +24,7 @@ OWN_MODEL = "model"
 GAP, GAP_IN_GAIN = "gap", "gap in gain"
 """What `group` holds in the rows that set the user groups against each other."""
 
-ITEM_GROUP_MEASURES = {
-    "group_recall": Measure(ratio=lambda u: (u["hits"], u["relevant"])),
-    "listed_share": Measure(None),
-}
-"""The part of a group's relevant test items that was listed, and the group's part of a list."""
+ITEM_GROUP_MEASURES = ITEM_GROUP_METRICS
 
 _COLUMNS = [
     *("method", "n", "metric", "value", "low", "high", "reference", "difference"),
@@ -164,14 +161,14 @@ def _item_group_rows(
 ) -> Iterator[Row]:
     trials = (trial for key, trial in results.trials.items() if key[0] == dataset)
     for group in dict.fromkeys(name for trial in trials for name in trial.item_groups):
-        for metric, measure in ITEM_GROUP_MEASURES.items():
+        for metric, measure in ITEM_GROUP_METRICS.items():
             place: Row = {"dataset": dataset, "group": group, "n": n, "metric": metric}
             samples = {name: results.item_group_sample(method=name, **place) for name in against}
             yield from _rows(place, samples, against, measure)
 
 
 def _rows(
-    place: Row, samples: Mapping[str, Sample], against: Mapping[str, str], measure: Measure
+    place: Row, samples: Mapping[str, Sample], against: Mapping[str, str], measure: Metric
 ) -> Iterator[Row]:
     for method, sample in samples.items():
         own, other = sample.estimate(), against[method]
@@ -184,5 +181,5 @@ def _rows(
 def _table(rows: list[Row], results: Results, *keys: str) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["dataset", *keys, *_COLUMNS, "p_adjusted"])
     measures = results.measures
-    table["better"] = [(measures | ITEM_GROUP_MEASURES)[name].better for name in table["metric"]]
+    table["better"] = [(measures | ITEM_GROUP_METRICS)[name].better for name in table["metric"]]
     return table.assign(relevant=results.relevant)

@@ -9,8 +9,8 @@ import pandas as pd
 from poprec.arguments import checked_arguments
 from poprec.data.ratings import Ratings, checked_ratings
 from poprec.errors import DataError
+from poprec.evaluation.checked_lists import check_lists
 from poprec.evaluation.held_out import Relevant, lowest_relevant
-from poprec.evaluation.lists import check_lists
 from poprec.files import write_text
 
 

@@ -14,7 +14,7 @@ from poprec.errors import PoprecError
 from poprec.evaluation.fitting import LEFT_OUT, Fitter, settings_key
 from poprec.evaluation.groups import Groups
 from poprec.evaluation.held_out import HeldOut, Relevant
-from poprec.evaluation.measures import Metrics
+from poprec.evaluation.metrics import Metrics
 from poprec.evaluation.results import Listing, Results
 from poprec.evaluation.tuning import Tuned, Tuner, Tuning, as_tuned, summarise, tuning_seeds
 from poprec.evaluation.validation import CannotTuneError, Validation

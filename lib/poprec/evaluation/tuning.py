@@ -14,10 +14,11 @@ from pydantic import SkipValidation
 from poprec.arguments import Count, Seed, checked_arguments
 from poprec.data.ratings import Ratings, checked_ratings
 from poprec.errors import DivergenceError, NeedsRatingsError, PoprecError, SettingsError
+from poprec.evaluation.checked_lists import cutoffs_of
 from poprec.evaluation.fitting import Fitter, map_models, or_error, settings_key
 from poprec.evaluation.held_out import HeldOut, Relevant
-from poprec.evaluation.measures import MEASURES, Measure, OwnMetric, choose, own_measure
-from poprec.evaluation.measuring import Measurement, cutoffs_of
+from poprec.evaluation.measuring import Measurement, Metric, OwnMetric
+from poprec.evaluation.metrics import METRICS, choose
 from poprec.evaluation.validation import (
     CannotTuneError,
     Validation,
@@ -282,7 +283,7 @@ class Tuner:
 
         measures = choose([*self.shown, *names], validation.held_out.test, has_train=True)
         if callable(metric):
-            measures["score"] = own_measure(metric)
+            measures["score"] = Metric.of_own(metric)
         judge = _Judge(validation.held_out, method.n, measures)
         models = [model.clone(**settings) for settings in candidates]
         label = f"Tuning {type(model).__name__}"
@@ -320,7 +321,7 @@ class _Judge:
 
     held_out: HeldOut
     n: int
-    measures: dict[str, Measure]
+    measures: dict[str, Metric]
 
     def scores(self, lists: pd.DataFrame, names: Collection[str]) -> dict[str, float]:
         measures = {name: self.measures[name] for name in names}
@@ -407,14 +408,14 @@ def _table(candidates: list[dict[str, Any]]) -> pd.DataFrame:
 
 
 def _direction(measure: str) -> int:
-    if not isinstance(measure, str) or measure not in MEASURES:
-        raise SettingsError(f"Unknown metric {measure!r}; choose from {', '.join(MEASURES)}.")
-    if MEASURES[measure].higher_is_better is None:
+    if not isinstance(measure, str) or measure not in METRICS:
+        raise SettingsError(f"Unknown metric {measure!r}; choose from {', '.join(METRICS)}.")
+    if METRICS[measure].higher_is_better is None:
         raise SettingsError(
             f"Neither a higher nor a lower {measure} is better. Tune for a function that says "
             "what you want of it."
         )
-    return 1 if MEASURES[measure].higher_is_better else -1
+    return 1 if METRICS[measure].higher_is_better else -1
 
 
 def _metric_names(metric: Objective) -> list[str]:
@@ -430,7 +431,7 @@ def _merits(metric: Objective, scores: pd.DataFrame) -> pd.Series:
     if isinstance(metric, Goal):
         return metric.merits(scores)
     if callable(metric):
-        return scores["score"] * (-1 if own_measure(metric).better == "lower" else 1)
+        return scores["score"] * (-1 if Metric.of_own(metric).better == "lower" else 1)
     return _direction(metric) * scores[metric]
 
 

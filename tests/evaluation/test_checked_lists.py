@@ -9,7 +9,7 @@ import pytest
 import poprec
 import synthetic_ratings as synthetic
 from poprec.errors import DataError, SettingsError
-from poprec.evaluation.lists import check_lists
+from poprec.evaluation.checked_lists import check_lists
 
 
 @pytest.fixture(scope="module")

@@ -53,7 +53,8 @@ def check_lists(
         raise TypeError(
             f"Lists are a DataFrame of user, item and rank, not {type(frame).__name__}."
         )
-    _check_cutoffs(frame, np.asarray(at))
+    if (longest := cutoffs_of(at)[-1]) > frame.attrs.get("n", np.inf):
+        raise SettingsError(f"Lists of {frame.attrs['n']} items cannot be cut at {longest}.")
     if train is None and test is not None:
         train = checked_ratings(test).training_set
     parts = {"train": train, "test": test}
@@ -78,6 +79,14 @@ def check_lists(
             "train=."
         )
     return CheckedLists(users, items, ranks, order, columns.get("score"), *map(found.get, parts))
+
+
+def cutoffs_of(at: ArrayLike) -> np.ndarray:
+    """The list lengths, each once and in ascending order."""
+    cutoffs = np.asarray(at)
+    if not cutoffs.size or cutoffs.dtype.kind not in "iu" or cutoffs.min() < 1:
+        raise SettingsError(f"Lists are cut at whole numbers from 1, not at {at!r}.")
+    return np.unique(cutoffs)
 
 
 def _locate(
@@ -113,13 +122,6 @@ def _without_padding(columns: dict[str, pd.Series], sets: list[Ratings]) -> dict
         scores = pd.to_numeric(columns["score"], errors="coerce")
         padding |= scores.to_numpy(np.float64, na_value=np.nan) < PADDING_SCORE
     return {role: cells[~padding] for role, cells in columns.items()} if padding.any() else columns
-
-
-def _check_cutoffs(frame: pd.DataFrame, at: np.ndarray) -> None:
-    if not at.size or at.dtype.kind not in "iu" or at.min() < 1:
-        raise SettingsError(f"Lists are cut at whole numbers from 1, not at {at.tolist()}.")
-    if at.max() > frame.attrs.get("n", np.inf):
-        raise SettingsError(f"Lists of {frame.attrs['n']} items cannot be cut at {at.tolist()}.")
 
 
 def _columns(frame: pd.DataFrame) -> dict[str, pd.Series]:
