@@ -14,6 +14,8 @@ from poprec.evaluation.validation import CannotTuneError, Validation
 from poprec.models.base import Recommender
 from poprec.models.baselines import MovieAvg, PureSVD, RandomList, TopDPI, TopLiked, TopPop
 from poprec.models.factors.factorisation import BPR, IALS
+from poprec.models.factors.lightgcn import LightGCN
+from poprec.models.factors.losses import IPS, MACR, PD, SampledSoftmax
 from poprec.models.factors.mahout import MahoutSVDpp
 from poprec.models.factors.svdpp import SVDpp
 from poprec.models.neighbours import ItemKNN, RP3beta, UserKNN
@@ -52,6 +54,11 @@ METHODS: dict[str, Recommender] = {
     "EASE centred": EASE(1000, binary=False, centre=2),
     "EASE liked": EASE(200, liked_only=True),
     "PersonalPopularity": PersonalPopularity(),
+    "LightGCN": LightGCN(),
+    "IPS": IPS(),
+    "PD": PD(),
+    "MACR": MACR(),
+    "SampledSoftmax": SampledSoftmax(),
 }
 """Unfitted models. Fit a `clone()` or a `seeded(seed)` copy, never the model itself."""
 
@@ -64,6 +71,7 @@ FOR_SWEEPS = (
     "Recent TopPop",
     "Recent TopDPI",
     "Recent TopLiked",
+    *(name for name, model in METHODS.items() if isinstance(model, LightGCN)),  # they need torch
 )
 """The methods that `tune_all` leaves out."""
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from poprec.data.ratings import Ratings
-from poprec.errors import DataError, SettingsError
+from poprec.errors import DataError, PoprecError, SettingsError
 from poprec.evaluation.checked_lists import cutoffs_of
 from poprec.evaluation.groups import Groups, item_members, user_members
 from poprec.evaluation.held_out import HeldOut, Relevant, describe_splits
@@ -35,6 +35,12 @@ class Listing:
     note: str = ""
     seeds: list[int] = field(default_factory=list)
     """The seeds that shaped the lists: those of random starts, and of drawn validation sets."""
+    error: PoprecError | None = None
+    """What the note was made from."""
+
+    @classmethod
+    def left_out(cls, error: PoprecError) -> Self:
+        return cls(note=str(error), error=error.with_traceback(None))
 
 
 @dataclass

@@ -140,11 +140,11 @@ class Runner:
                     try:
                         return tuner.settle(method)
                     except (*LEFT_OUT, CannotTuneError) as error:
-                        return Listing(note=str(error))
+                        return Listing.left_out(error)
                 case pd.DataFrame():
                     return Listing(method)
                 case PoprecError():
-                    return Listing(note=str(method))
+                    return Listing.left_out(method)
                 case Listing():
                     return method
             raise TypeError(
@@ -208,7 +208,7 @@ def wording(model: Recommender) -> str:
 
 def _listing(tuning: Tuning, lists: pd.DataFrame | PoprecError, seed: int) -> Listing:
     if isinstance(lists, PoprecError):
-        return Listing(note=str(lists))
+        return Listing.left_out(lists)
     choice = summarise(tuning) if tuning.best else {}
     seeds = _starts(tuning.model, seed) + tuning.seeds
     return Listing(lists, wording(tuning.model), tuning.best, choice, seeds=seeds)

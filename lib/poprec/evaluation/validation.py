@@ -2,10 +2,8 @@
 
 from typing import Literal, TypeAlias, get_args
 
-import numpy as np
-
 from poprec.data.ratings import Ratings
-from poprec.data.splits import split
+from poprec.data.splits import relative_popularity, split
 from poprec.errors import DataError, NeedsTimesError, SettingsError
 from poprec.evaluation.held_out import HeldOut, Relevant
 
@@ -72,23 +70,15 @@ def check_validation(train: Ratings, test: Ratings | None = None) -> None:
     is_own_split = train.split_rule and (test is None or test.training_set is train)
     if train.validation is not None or _cut_of_test(train) != "random" or is_own_split:
         return
-    ratio = (
-        getattr(train, "test_popularity", None)
-        if test is None
-        else relative_popularity(train, test)
-    )
+    ratio = train.test_popularity if test is None else relative_popularity(train, test)
     if ratio is not None and ratio < LEAST_RELATIVE_POPULARITY:
         raise UnknownValidationError(
             f"The test items of {train.name} are only {ratio:.2f} times as popular as its training "
             "items, so the test set is not a random part. Tuning on a random validation set would "
             'choose settings for another task. Say how to cut it: validation="uniform" if every '
-            'item is tested about equally often, "time", "latest", or "random" all the same.'
+            'item is tested about equally often, "time", "latest", or "random" all the same. In a '
+            'plan or a settings file, it goes beside the test: { ..., validation = "uniform" }.'
         )
-
-
-def relative_popularity(train: Ratings, test: Ratings) -> float:
-    counts = np.append(train.item_counts, 0)[train.items.find(test.items.ids)]
-    return counts[test.item_rows].mean() / train.item_counts[train.item_rows].mean()
 
 
 def checked_validation(validation: Validation) -> Validation:
