@@ -31,9 +31,9 @@ def curves(
         for axes, rows in draw.panels(figure, table, across, sharey=sharey):
             draw.lines(axes, rows, "place", y[0], by, looks, markevery=every)
             draw.intervals(axes, rows, "place", y[0], by, looks)
-            axes.xaxis.set_major_locator(draw.round_ticks(integer=True))
+            axes.xaxis.set_major_locator(draw.RoundTicks(integer=True))
             if is_text:
-                draw.name_steps(axes, table[x[0]], columns)
+                draw.name_steps(axes, table[x[0]], draw.letters(figure, columns))
             if zero:
                 draw.zero_line(axes)
         figure.supxlabel(x[1])
@@ -62,7 +62,8 @@ def ranges(
     count, columns = draw.shape(table, across)
     height = 4 + table[row].nunique() * (0.7 + 0.6 * sharing)
     with canvas(style, 4 + height * count, wide=True) as figure:
-        for axes, rows in draw.panels(figure, table, across, sharey=True):
+        margin = min(table[row].astype(str).str.len().max(), draw.row_letters(figure))
+        for axes, rows in draw.panels(figure, table, across, margin, sharey=True):
             if bars:
                 colours = [looks[name]["color"] for name in rows[by]]
                 axes.barh(rows["place"], rows[x[0]], step or 0.7, color=colours)
@@ -70,7 +71,7 @@ def ranges(
                 axes.hlines(rows["place"], *ends, color="black")
             else:
                 draw.points(axes, rows, x[0], "place", by, looks)
-            axes.xaxis.set_major_locator(draw.round_ticks(7 - columns))
+            axes.xaxis.set_major_locator(draw.RoundTicks(7 - columns))
             axes.grid(False, axis="y")
             for shaded in range(0, table[row].nunique(), 2):
                 axes.axhspan(shaded - 0.5, shaded + 0.5, color="#F3F3F3", lw=0, zorder=0)

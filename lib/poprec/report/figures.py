@@ -61,11 +61,12 @@ def long_tail(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
             held = rows.loc[rows["head"], "ratings"].sum() / rows["ratings"].sum()
             head = f"Head (shaded):\n{rows['head'].mean():.0%} of items\n{held:.0%} of ratings"
             axes.text(0.98, 0.96, head, ha="right", va="top", transform=axes.transAxes)
-            axes.set(yscale="log", xlabel="Items, most rated first", xlim=(0, None))
+            axes.set(yscale="log", xlim=(0, None))
             axes.set_ylim(0.8, max(12, 1.5 * rows["ratings"].max()))
-            axes.xaxis.set_major_locator(draw.round_ticks(4, integer=True))
+            axes.xaxis.set_major_locator(draw.RoundTicks(4, integer=True))
             draw.plain_log(axes.yaxis)
-        figure.axes[0].set_ylabel("Training ratings")
+        figure.supxlabel("Items, most rated first")
+        figure.supylabel("Training ratings")
     return figure
 
 
@@ -113,9 +114,12 @@ def fig2(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
                     axes.fill_between(rows["n"], *band, color=COLOURS[1], alpha=0.2, lw=0)
                 draw.lines(axes, rows, "n", f"{kind}_variation", "method", looks)
                 draw.intervals(axes, rows, "n", f"{kind}_variation", "method", looks)
-                axes.set(ylabel=f"{kind}-variation@n", xticks=range(4, 21, 4))
-                axes.yaxis.set_major_locator(draw.round_ticks())
-                draw.title(axes, f"({chr(ord('a') + 2 * row + column)}) {name}", 2)
+                axes.set_xticks(range(4, 21, 4))
+                if 8 * len(datasets) < figure.style.most_lines or row == len(datasets) // 2:
+                    axes.set_ylabel(f"{kind}-variation@n")
+                axes.yaxis.set_major_locator(draw.RoundTicks())
+                title = f"({chr(ord('a') + 2 * row + column)}) {name}"
+                axes.set_title(draw.wrapped(title, draw.letters(figure, 2)))
                 draw.zero_line(axes)
         for axes in grid[-1]:
             axes.set_xlabel("List length n")
@@ -140,18 +144,18 @@ def ra_experiment(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 @drawing
 def similarities(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, between, similarity, mae, vote, eq5 (the last two are precision@10)."""
-    measures = {"mae": "MAE", "vote": "Precision@10, by vote", "eq5": "Precision@10, by Eq. 5"}
+    measures = {"mae": "MAE", "vote": "Precision@10,\nby vote", "eq5": "Precision@10,\nby Eq. 5"}
     table = table.assign(method=table["between"].map({"items": "ItemKNN", "users": "UserKNN"}))
     table["place"] = draw.side_by_side(table, draw.places(table, "similarity"), "method", 0.3)
     looks, datasets = draw.looks_of(table, "method"), table.groupby("dataset", sort=False)
     with canvas(style, 4 + 9 * len(datasets), wide=True) as figure:
         grid = figure.subplots(len(datasets), 3, squeeze=False, sharey=True)
         for row, (dataset, rows) in zip(grid, datasets, strict=True):
-            draw.title(row[0], dataset, 2)
+            row[0].set_title(draw.wrapped(dataset, draw.letters(figure, 2)))
             row[2].sharex(row[1])
             for axes, measure in zip(row, measures, strict=True):
                 draw.points(axes, rows, measure, "place", "method", looks)
-                axes.xaxis.set_major_locator(draw.round_ticks(3))
+                axes.xaxis.set_major_locator(draw.RoundTicks(3))
         for axes, name in zip(grid[-1], measures.values(), strict=True):
             axes.set_xlabel(name)
         draw.name_rows(figure, table["similarity"].map(heading))
@@ -300,7 +304,7 @@ def frontier(
         for axes, rows in draw.panels(figure, table):
             draw.intervals(axes, rows, x, y, "method", looks, alpha=0.3)
             draw.lines(axes, rows, x, y, "method", looks)
-            axes.xaxis.set_major_locator(draw.round_ticks())
+            axes.xaxis.set_major_locator(draw.RoundTicks())
             if sqrt:
                 roots = (lambda at: np.sign(at) * np.abs(at) ** 0.5, lambda at: at * np.abs(at))
                 axes.set_xscale("function", functions=roots)

@@ -50,13 +50,15 @@ def figure(
         width = style.column / _EM
     left = height - inches[1] / _EM - _height(caption, width, style)
     words = len(note.split()) * left / _height(note, width) if note and not style.beamer else 0
-    # A frame shrinks the figure, but never so far that its type is below 7 pt.
-    tallest = max(170, 72.27 * inches[1] * 7.1 / style.font_size)
-    size = rf"[width=\linewidth,height={tallest:.0f}pt,keepaspectratio]" if style.beamer else ""
+    size, box = "", r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+    if style.beamer:  # The figure takes some of the margins, so that its type keeps 7 pt.
+        tallest = max(165, 72.27 * inches[1] * 7.1 / style.font_size)
+        size = rf"[width=1.12\linewidth,height={tallest:.0f}pt,keepaspectratio]"
+        box = r"\makebox[\linewidth]{%"
     beside = rf"\CurrentFilePath/{name}.pdf"
     body = [
         r"\providecommand{\CurrentFilePath}{.}% The PDF beside this file comes before a namesake.",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        box,
         rf"\IfFileExists{{{beside}}}{{\includegraphics{size}{{{beside}}}}}"
         rf"{{\includegraphics{size}{{{name}.pdf}}}}}}",
         rf"\caption{{{_caption(caption, style)}}}\label{{fig:{label}}}",

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
@@ -38,9 +37,16 @@ def shape(table: pd.DataFrame, across: str | None = None) -> tuple[int, int]:
 
 
 def panels(
-    figure: Figure, table: pd.DataFrame, across: str | None = None, **sharing: Any
+    figure: PaperFigure,
+    table: pd.DataFrame,
+    across: str | None = None,
+    margin: int = 0,
+    **sharing: Any,
 ) -> Iterator[tuple[Axes, pd.DataFrame]]:
-    """A titled panel for each dataset, side by side; or a row for each, split by `across`."""
+    """A titled panel for each dataset, side by side; or a row for each, split by `across`.
+
+    `margin` is the number of letters that the names of rows will take.
+    """
     grid = figure.subplots(*shape(table, across), squeeze=False, **sharing)
     datasets = table.groupby("dataset", sort=False)
     if across is None:
@@ -49,35 +55,31 @@ def panels(
         filled = {}
         for row, (name, rows) in zip(grid.reshape(len(datasets), -1), datasets, strict=True):
             for axes, part in zip(row, table[across].unique(), strict=False):
-                filled[axes] = f"{name}, {part}", rows[rows[across] == part]
+                filled[axes] = part, rows[rows[across] == part]
+            for first in row[:: grid.shape[1]] if len(datasets) > 1 else []:
+                first.set_ylabel(wrapped(name, 16), fontweight="bold")
+        figure.align_ylabels()
     for axes in grid.flat:
         if axes in filled and len(filled[axes][1]):
-            title(axes, filled[axes][0], grid.shape[1])
-            axes.yaxis.set_major_locator(round_ticks())
+            axes.set_title(wrapped(filled[axes][0], letters(figure, grid.shape[1], margin)))
+            axes.yaxis.set_major_locator(RoundTicks())
             yield axes, filled[axes][1]
         elif axes not in grid[:, 0]:  # the first panel of a row carries the row's tick labels
             axes.set_axis_off()
 
 
-def title(axes: Axes, text: str, columns: int) -> None:
-    """Wrapped, so that a long name stays over its own panel."""
-    axes.set_title(wrapped(text, _letters(axes, columns)))
+def letters(figure: PaperFigure, columns: int = 1, margin: int = 0) -> int:
+    """About how many fit across one of so many panels."""
+    return (int(1.6 * 72 * figure.get_figwidth() / figure.style.font_size) - margin) // columns - 2
 
 
-def name_steps(axes: Axes, names: Iterable[str], columns: int) -> None:
+def name_steps(axes: Axes, names: Iterable[str], room: int) -> None:
     """Name the places on an x axis: aslant if they need it, and only some if they are many."""
     texts = [label(name) for name in dict.fromkeys(names)]
-    letters = _letters(axes, columns)
-    every = math.ceil(2.5 * len(texts) / letters)
-    is_tight = max(map(len, texts)) * len(texts[::every]) > 1.1 * letters
+    every = math.ceil(2.5 * len(texts) / room)
+    is_tight = max(map(len, texts)) * len(texts[::every]) > room
     slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
     axes.set_xticks(range(0, len(texts), every), texts[::every], **slant)
-
-
-def _letters(axes: Axes, columns: int) -> int:
-    """About how many fit across a panel."""
-    points = 72 * axes.get_figure(root=True).get_figwidth() / columns  # type: ignore[union-attr]
-    return int(points / axes.title.get_fontsize() * 1.4)  # type: ignore[operator]
 
 
 def wrapped(text: str, width: int) -> str:
@@ -121,10 +123,14 @@ def side_by_side(table: pd.DataFrame, at: Any, by: str, step: float) -> np.ndarr
     return np.asarray(at, float) + step * (places(table, by) - (table[by].nunique() - 1) / 2)
 
 
+def row_letters(figure: PaperFigure) -> int:
+    return int(0.55 * letters(figure))
+
+
 def name_rows(figure: PaperFigure, names: Iterable[str]) -> None:
     """Name the rows of panels that share their y axis. The figure grows if the names need it."""
     size, axes = figure.style.font_size, figure.axes[0]
-    texts = [wrapped(name, int(68 * figure.get_figwidth() / size)) for name in dict.fromkeys(names)]
+    texts = [wrapped(name, row_letters(figure)) for name in dict.fromkeys(names)]
     axes.set_yticks(range(len(texts)), texts)
     axes.set_ylim(len(texts) - 0.5, -0.5)
     needed = len(texts) * max(text.count("\n") + 1 for text in texts) + 4
@@ -136,7 +142,7 @@ def legend(figure: PaperFigure, looks: Looks, **changes: Any) -> None:
     """Above the panels, in as few rows as fit. The figure grows by the extra rows."""
     handles = [Line2D([], [], **_NO_EDGE | each | changes) for each in looks.values()]
     size = figure.style.font_size
-    names = [wrapped(name, int(1.6 * 72 * figure.get_figwidth() / size)) for name in looks]
+    names = [wrapped(name, letters(figure)) for name in looks]
     for columns in dict.fromkeys(math.ceil(len(names) / (rows + 1)) for rows in range(len(names))):
         figure.legends.clear()
         drawn = figure.legend(handles, names, loc="outside upper center", ncols=columns)
@@ -146,8 +152,18 @@ def legend(figure: PaperFigure, looks: Looks, **changes: Any) -> None:
     figure.set_figheight(figure.get_figheight() + max(past_one_row, 0))
 
 
-def round_ticks(most: int = 5, integer: bool = False) -> MaxNLocator:
-    return MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer)
+class RoundTicks(MaxNLocator):
+    """At most so many steps, and fewer where the axis turns out to be short."""
+
+    def __init__(self, most: int = 5, integer: bool = False) -> None:
+        super().__init__(most, steps=[1, 2, 5, 10], integer=integer)
+        self.most = most
+
+    def __call__(self) -> Any:
+        axis: Any = self.axis
+        room = axis.get_tick_space() * (0.75 if axis.axis_name == "x" else 1.4)
+        self.set_params(nbins=np.clip(round(room), 1, self.most))
+        return super().__call__()
 
 
 def plain_log(axis: Any) -> None:

@@ -215,7 +215,8 @@ class Study:
         results, [n] = self.results, self._at(n)
         if unknown := set(methods or ()) - set(results.methods()):
             raise SettingsError(f"The methods are {results.methods()}, not {sorted(unknown)}.")
-        shown = methods or results.methods()[: max(MOST_PANELS // len(results.datasets), 1)]
+        most = min(MOST_PANELS, 4 * int(resolve(self.style).most_lines / 8))  # in rows of four
+        shown = methods or results.methods()[: max(most // len(results.datasets), 1)]
         counts = {
             (dataset, method): results.listed(dataset, method, n).value_counts().sort_index()
             for dataset in results.datasets

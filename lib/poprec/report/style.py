@@ -27,26 +27,27 @@ HOLLOW: dict[str, Any] = {"markerfacecolor": "white", "markeredgewidth": None}
 # Methods that seldom meet in a figure share a colour. Past Okabe and Ito's, most are Paul Tol's.
 _METHODS_BY_COLOUR = {
     "#0072B2": ("svd++",),
-    "#D55E00": ("pbsvd++", "lightgcn"),
+    "#D55E00": ("pbsvd++",),
     "#009E73": ("pbsvd++ no pool", "rp3beta"),
     "#000000": ("toppop",),
-    "#CC79A7": ("personalpopularity", "calibrated", "calibratedpopularity"),
+    "#CC79A7": ("calibrated", "personalpopularity", "calibratedpopularity"),
     "#E69F00": ("bpr", "balanced", "balancedreranker"),
     "#56B4E9": ("itemknn", "mahout svd++"),
-    "#6F4CC3": ("ease binary", "ease", "ease centred", "ease ratings", "ease liked"),
+    "#6F4CC3": ("ease binary", "ease", "ease ratings", "ease centred", "ease liked"),
     "#882255": ("ials", "topdpi"),
     "#999933": ("userknn", "movieavg"),
     "#117733": ("xquad",),
     "#8C510A": ("puresvd", "trending"),
     "#999999": ("random",),
     "#EE3377": ("discounted",),
+    "#CC3311": ("lightgcn",),
     "#332288": ("ips",),
     "#44AA99": ("pd",),
-    "#CC6677": ("macr",),
+    "#AA4499": ("macr",),
     "#66A61E": ("sampledsoftmax",),
 }
 _METHODS = {name: colour for colour, names in _METHODS_BY_COLOUR.items() for name in names}
-_OWN_COLOURS = ("#B2182B", "#00A0B0", "#AA4499", "#004488", "#C2A24B", "#7A8FE0", "#4D5D2A")
+_OWN_COLOURS = ("#CC6677", "#00A0B0", "#B2182B", "#004488", "#C2A24B", "#7A8FE0", "#4D5D2A")
 
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
@@ -115,8 +116,8 @@ STYLES = {
     "acm": Style(column=3.33, page=7.0, font_size=8),
     "ieee": Style(column=3.5, page=7.16, font_size=8),
     "springer": Style(column=4.8, page=4.8, font_size=8, max_height=6.4),
-    # beamer's frame is 4.25 in wide, where type of 20 pt becomes 7 pt.
-    "slides": Style(12.0, 12.0, font_size=20, font="DejaVu Sans", max_height=6.6, beamer=True),
+    # On beamer's smallest frame, type of 18 pt becomes 7 pt.
+    "slides": Style(12.0, 12.0, font_size=18, font="DejaVu Sans", max_height=6.6, beamer=True),
 }
 
 
