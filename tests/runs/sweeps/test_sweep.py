@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -14,15 +15,15 @@ import pytest
 import poprec
 import synthetic_ratings as synthetic
 from poprec.cli import main
-from poprec.errors import DataError, SettingsError
+from poprec.errors import DataError, DivergenceError, SettingsError
 from poprec.evaluation.tuning import Goal
-from poprec.runs.sweeps import reuse
 
 PLAN = """
 datasets = ["ratings.csv"]
 splits = ["ra", { split = "latest", count = 2 }]
 seeds = [0, 1]
 at = [5, 10]
+figures = false
 methods = [
     "TopPop",
     { method = "PBSVD++", pool = [20, "all"], factors = 20 },
@@ -30,17 +31,10 @@ methods = [
 ]
 """
 
-OWN = """
-import poprec
-
-class Own(poprec.TopPop):
-    def __init__(self, path=""):
-        self.path = path
-"""
-
 # Ends its worker, as the system does when memory runs out.
 DYING = """
 import os
+import re
 import poprec
 
 class Dying(poprec.TopPop):
@@ -60,21 +54,10 @@ class Rarer(poprec.Reranker):
         return poprec.ranked_by(poprec.scaled(scores) + self.weight * rarity)
 
 
-@pytest.fixture(autouse=True)
-def no_drawing(request, monkeypatch):
-    """A figure takes longer than a test's jobs, so only the test of the report draws one."""
-    if "report" not in request.node.name:
-        monkeypatch.setattr("poprec.runs.sweeps.report._figures", lambda *_: [])
-
-
 def run(folder, dataset, *methods, **more):
-    return poprec.sweep({"datasets": [dataset], "methods": list(methods), **more}, folder)
-
-
-def reused(folder, capsys, dataset, method):
-    capsys.readouterr()
-    assert "note" not in run(folder, dataset, method).rows
-    return capsys.readouterr().out.startswith("1 of 1 jobs are done")
+    """A figure takes longer than a test's jobs, so few tests draw any."""
+    plan = {"datasets": [dataset], "methods": list(methods), "seeds": 1, "figures": False}
+    return poprec.sweep(plan | more, folder)
 
 
 def table_of(plan, out, scheduler=None):
@@ -120,7 +103,9 @@ def test_a_sweep_resumes_mends_damage_and_keeps_what_it_replaces(plan, tmp_path,
     flipped.write_bytes(content)
     pd.DataFrame({"x": [1]}).to_parquet(foreign)
     assert table_of(plan, out) == first
-    assert "11 of 16 jobs are done" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "9 of 14 jobs are done" in said  # on ra, one job of TopPop or EASE serves both seeds
+    assert "4 to run, as the stored result is damaged" in said
     assert not (out / "earlier").exists()
 
     edited = next(out.glob("table-*.tex"))
@@ -128,7 +113,7 @@ def test_a_sweep_resumes_mends_damage_and_keeps_what_it_replaces(plan, tmp_path,
     synthetic.frame(seed=1).to_csv(tmp_path / "ratings.csv", index=False)
     assert table_of(plan, out) != first
     said, [earlier] = capsys.readouterr().out, out.glob("earlier/*")
-    assert said.startswith("0 of 16")
+    assert said.startswith("0 of 14")
     assert str(earlier) in said
     assert (earlier / "sweep.csv").read_text() == first
     assert (earlier / edited.name).read_text() == "by hand"
@@ -136,7 +121,8 @@ def test_a_sweep_resumes_mends_damage_and_keeps_what_it_replaces(plan, tmp_path,
 
 def test_a_diverging_job_is_noted_and_the_rest_go_on(plan, tmp_path):
     plan.write_text(
-        'datasets = ["ratings.csv"]\nmethods = [{method = "SVD++", learning_rate = [9, 0.01]}]'
+        'datasets = ["ratings.csv"]\nseeds = 1\nfigures = false\n'
+        'methods = [{method = "SVD++", learning_rate = [9, 0.01]}]'
     )
     table = pd.read_csv(poprec.sweep(plan, tmp_path / "out").folder / "sweep.csv")
     assert table["ndcg"].isna().tolist() == [True, False]
@@ -172,19 +158,20 @@ def test_a_mistake_is_found_before_any_job(plan, tmp_path, capsys, old, new, mes
 def test_the_report_has_intervals_and_tests_over_seeds(small, tmp_path):
     rarer = {"method": Rarer, "name": "<R&D>", "model": "PureSVD", "weight": [0.3, 3]}
     pools = {"method": "xQuAD", "model": "PureSVD", "pool": [20, 30], "weight": [0.1, 0.9]}
-    report = run(tmp_path, small, "PureSVD", pools, rarer, seeds=4, metrics=["ndcg", "aplt"])
-    label, rows = "<R&D> (on PureSVD, weight 3)", report.rows
+    more = {"seeds": 4, "metrics": ["ndcg", "aplt"], "figures": True}
+    report = run(tmp_path, small, "PureSVD", pools, rarer, **more)
+    label, rows = "<R&D> (weight 3)", report.rows
     table = report.tables["table-top10-synthetic-random"]
     row = table.data.set_index(["method", "metric"]).loc[label, "aplt"]
     assert row["value"] == pytest.approx(rows["aplt"][rows["label"] == label].mean())
     interval = [row["low"], row["high"]]
     assert interval[0] < row["value"] < interval[1]
-    assert "cover users and seeds" in table.caption
+    assert "Seeds 0 to 3" in table.caption
     assert table.cells["aplt"][label].mark == "+"
 
     drawn = pd.read_csv(tmp_path / "tradeoff-synthetic-random.csv")
-    lines = [f"xQuAD: on PureSVD, pool {pool}" for pool in (20, 20, 30, 30)]
-    assert drawn["method"].tolist() == ["PureSVD", *lines, "<R&D>", "<R&D>"]
+    assert drawn["method"].factorize()[0].tolist() == [0, 1, 1, 2, 2, 3, 3]  # the lines
+    assert (tmp_path / "sensitivity-weight-synthetic-random.pdf").exists()
     assert drawn[["aplt_low", "aplt_high"]].iloc[-1].tolist() == pytest.approx(interval)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "&lt;R&amp;D&gt;" in page
@@ -208,8 +195,10 @@ def test_the_report_sets_datasets_side_by_side(small, tmp_path):
         "datasets": [small, other],
         "methods": ["TopPop", "PureSVD"],
         "metrics": ["ndcg", "arp"],
+        "seeds": 1,
     }
-    report = poprec.sweep(plan, tmp_path)
+    report = poprec.sweep(plan, tmp_path, figures=False)
+    assert not list(tmp_path.glob("*.pdf"))
     table = report.table()
     assert list(table.cells) == [
         "method",
@@ -259,10 +248,10 @@ def test_a_name_and_its_class_tune_alike_and_only_what_was_tuned_says_so(small, 
     assert rows["label"].tolist()[2:] == ["TopPop", "Random", "PureSVD (factors 3)"]
 
 
-def test_a_job_that_the_data_does_not_allow_spoils_none_that_shares_its_fit(small, tmp_path):
+def test_a_job_that_cannot_run_spoils_none_that_shares_its_fit(small, tmp_path, capsys):
     rows = run(tmp_path, small, "SVD++", {"method": "PBSVD++", "by": "age"}).rows
     assert rows["ndcg"].isna().tolist() == [False, True]
-    assert "no attribute 'age'" in rows["note"][1]
+    assert "no attribute 'age'" in capsys.readouterr().out
 
 
 def test_fixed_settings_are_not_tuned(small, tmp_path):
@@ -334,7 +323,7 @@ def test_two_models_may_not_share_a_name(small, tmp_path):
         run(tmp_path, small, poprec.EASE(5), poprec.EASE(50))
 
 
-def test_outside_scores_serve_only_the_split_that_they_were_made_for(small, tmp_path, capsys):
+def test_outside_scores_serve_only_the_split_that_they_were_made_for(small, tmp_path):
     parts, file = poprec.split(small), tmp_path / "outside.run"
     retrained = poprec.Scores(lambda train: poprec.PureSVD().fit(train).recommend(30))
     rarer = {"method": Rarer, "model": ["PureSVD", retrained], "pool": 30}
@@ -342,20 +331,147 @@ def test_outside_scores_serve_only_the_split_that_they_were_made_for(small, tmp_
     assert ndcg[2:] == pytest.approx(ndcg[:2])
 
     poprec.write_trec(poprec.PureSVD().fit(parts[0]).recommend(30), file)
-    rows = run(tmp_path, parts, rarer | {"model": {"scores": file}}, seeds=2).rows
-    assert rows["ndcg"].tolist() == pytest.approx(2 * ndcg[:1])
-    for leak in ({"scores": file}, Rarer(poprec.Scores(file))):
-        with pytest.raises(SettingsError, match="tested on two splits"):
-            run(tmp_path, small, leak, seeds=2)
+    over_file = rarer | {"model": {"scores": file}}
+    for dataset in (parts, small):  # with the default seeds, which then share one split
+        plan = {"datasets": [dataset], "methods": [{"scores": file}, over_file, "Random"]}
+        report = poprec.sweep(plan | {"reference": "model"}, tmp_path, figures=False)
+        assert report.rows["ndcg"].tolist()[5:10] == pytest.approx(5 * ndcg[:1])
+        assert report.rows["ndcg"][10:].nunique() > 1
+        assert "seeds share one split" in report.table().caption
+    with pytest.raises(SettingsError, match="tested on two splits"):
+        run(tmp_path, small, {"scores": file}, splits=["random", "ra"])
     with pytest.raises(SettingsError, match="cannot be tuned on fixed scores"):
         run(tmp_path, small, {"method": Rarer(poprec.Scores(file)), "tune": True})
     with pytest.raises(DataError, match=r"absent\.run"):
         run(tmp_path, small, {"scores": tmp_path / "absent.run"})
 
-    before = run(tmp_path, parts, {"scores": file}).rows["ndcg"].item()
-    assert reused(tmp_path, capsys, parts, {"scores": file})
     poprec.write_trec(poprec.TopPop().fit(parts[0]).recommend(10), file)
-    assert run(tmp_path, parts, {"scores": file}).rows["ndcg"].item() != before
+    assert run(tmp_path, small, {"scores": file}).rows["ndcg"].item() != report.rows["ndcg"][0]
+
+
+def test_scores_from_another_split_never_get_a_number(small, tmp_path):
+    file = tmp_path / "outside.run"
+    poprec.write_trec(poprec.PureSVD().fit(poprec.split(small, seed=9)[0]).recommend(10), file)
+    for _ in range(2):
+        table = run(tmp_path, small, "TopPop", {"scores": file}).table()
+        assert set(table.data["method"]) == {"TopPop"}
+        assert "Scores was left out: Its scores come from another split" in table.caption
+
+
+def test_a_failure_names_a_user_only_on_the_console(tmp_path, capsys):
+    def failing(error):
+        def scores(train):
+            raise error(f"No vector for {train.users.ids[0]}")
+
+        return {"method": poprec.Scores(scores), "name": error.__name__}
+
+    frame = synthetic.frame().assign(user=lambda frame: "person" + frame["user"].astype(str))
+    frame.to_csv(tmp_path / "log.csv", index=False)
+    dataset = {"ratings": tmp_path / "log.csv", "missing_users": "person101"}
+    run(tmp_path / "out", dataset, "TopPop", *map(failing, [DataError, DivergenceError]))
+    assert "DataError; DivergenceError failed on log: No vector for p" in capsys.readouterr().out
+    assert "It diverged" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    assert not [path for path in files if re.search(rb"person\d", path.read_bytes())]
+
+
+def test_the_callers_ratings_are_left_alone(small, tmp_path):
+    train, test = poprec.split(small, "ra")
+    before = dict(train.notes), train.checksum()
+    run(tmp_path, (train, test), {"method": "MovieAvg", "tune": True})
+    assert (train.notes, train.checksum()) == before
+
+
+def test_the_seed_reaches_a_function_and_a_random_state(small, tmp_path):
+    seen = []
+
+    def scores(train, seed):
+        seen.append(seed)
+        return poprec.TopPop().fit(train).recommend(10)
+
+    @dataclass
+    class Learner(poprec.TopPop):
+        random_state: int = 42
+
+        def learn(self, train):
+            seen.append(self.random_state)
+            super().learn(train)
+
+    plan = {"datasets": [poprec.split(small)], "methods": [poprec.Scores(scores), Learner]}
+    poprec.sweep(plan, tmp_path, figures=False)
+    assert seen == 2 * [0, 1, 2, 3, 4]
+
+
+def test_tuning_asks_before_any_job_if_the_test_set_is_unlike_a_random_one(tmp_path, capsys):
+    ratings = synthetic.ratings(users=150)
+    rare = ratings.item_counts[ratings.item_rows] <= np.median(ratings.item_counts)
+    held = rare & (np.arange(len(ratings)) % 4 == 0)
+    files = {"ratings": tmp_path / "train.csv", "test": tmp_path / "test.csv"}
+    for path, rows in zip(files.values(), [~held, held], strict=True):
+        ratings.subset(rows).to_frame().to_csv(path, index=False)
+    methods = "TopPop", {"method": "PureSVD", "grid": {"factors": [2, 3]}}
+    with pytest.raises(SettingsError, match="Say how to cut it"):
+        run(tmp_path / "out", files, *methods)
+    assert not (tmp_path / "out").exists()
+
+    for kind in ("uniform", "random"):
+        rows = run(tmp_path / "out", files | {"validation": kind}, *methods).rows
+        assert capsys.readouterr().out.startswith("0 of 2 jobs")
+        assert rows["validation"][1].startswith(kind)
+        page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+        assert f"Validation set of train: {kind}" in page
+        assert "edge of their grid: PureSVD (tuned) (factors)" in page
+
+
+def test_a_datasets_tests_are_one_family_in_every_file(small, tmp_path):
+    other = poprec.Ratings(synthetic.frame(seed=1), name="other")
+    plan = {"datasets": [small, other], "methods": ["TopPop", "PureSVD", "MovieAvg"], "seeds": 3}
+    report = poprec.sweep(plan, tmp_path, figures=False)
+    keys = ["dataset", "method", "metric"]
+    alone = pd.concat(map(pd.read_csv, tmp_path.glob("table-*.csv"))).set_index(keys)["p_adjusted"]
+    assert alone.between(1e-6, 0.99).sum() > 3
+    for table in (pd.read_csv(tmp_path / "datasets-top10.csv"), report.differences_chart().table):
+        shown = table.set_index(keys)["p_adjusted"]
+        assert shown.tolist() == pytest.approx(alone[shown.index].tolist(), nan_ok=True)
+
+
+def test_a_default_sweep_of_equal_models_rarely_has_a_mark(tmp_path):
+    @dataclass
+    class Restarted(poprec.SVDpp):
+        start: int = 0
+
+        def seeded(self, seed):
+            return self.clone(seed=100 * self.start + seed)
+
+    def has_mark(first):
+        methods = [{"method": Restarted(8, epochs=3), "start": range(first, first + 3)}]
+        plan = {"datasets": [synthetic.ratings(users=150)], "methods": methods}
+        data = poprec.sweep(plan, tmp_path / str(first), figures=False).table().data
+        assert data["p_value"].notna().sum() >= 8
+        return (data["p_adjusted"] < 0.05).any()
+
+    assert sum(map(has_mark, range(0, 18, 3))) <= 1
+
+
+def test_a_name_is_the_label_and_the_note_has_the_rest(small, tmp_path):
+    base = {"method": "PureSVD", "factors": 3}
+    ours = {"method": "Discounted", "name": "Ours", "model": base, "power": 0.2}
+    several = {"method": "xQuAD", "name": "X", "model": "TopPop", "pool": 20, "weight": [0.1, 0.9]}
+    own = f"{__name__}:Rarer"
+    methods = ours, several, {"method": own, "model": "TopPop"}
+    report = run(tmp_path, small, *methods, reference=f"{own} (on TopPop)", digits=5)
+    table = report.table()
+    assert list(table.cells.index) == [
+        "Ours",
+        "X (weight 0.1)",
+        "X (weight 0.9)",
+        "Rarer (on TopPop)",
+    ]
+    assert set(table.data["reference"]) == {"Rarer (on TopPop)"}
+    assert "Ours: Discounted, on PureSVD (factors 3), power 0.2." in table.caption
+    assert "X: xQuAD, on TopPop, pool 20." in table.caption
+    saved = (tmp_path / "table-top10-synthetic-random.md").read_text(encoding="utf-8")
+    assert f"{table.data['value'][0]:.5f}" in saved
 
 
 def test_lack_of_memory_or_of_ratings_is_noted(tmp_path):
@@ -368,7 +484,7 @@ def test_lack_of_memory_or_of_ratings_is_noted(tmp_path):
     assert set(table.data["method"]) == {"TopPop"}
     for note in (
         "Hungry was left out: Memory ran out",
-        "SVDpp needs ratings",
+        "PBSVD++ was left out: It needs ratings",
         "share was left out: it needs",
     ):
         assert note in table.caption
@@ -387,6 +503,8 @@ def test_the_command_finds_a_module_beside_the_plan_and_tunes_for_its_metric(tmp
     )
     (tmp_path / "plan.toml").write_text(
         """datasets = ["ratings.csv"]
+        seeds = 1
+        figures = false
         [[methods]]
         method = "Discounted"
         model = "TopPop"
@@ -405,7 +523,7 @@ def test_a_dask_cluster_gives_the_local_table_and_a_note_for_a_job_that_kills(
     (tmp_path / "dying.py").write_text(DYING)
     monkeypatch.syspath_prepend(tmp_path)
     methods = ["PureSVD", "TopPop", "dying:Dying", "PBSVD++", "SVD++"]
-    plan = {"datasets": [small], "methods": methods}
+    plan = {"datasets": [small], "methods": methods, "seeds": 1, "figures": False}
     local = poprec.sweep(plan, tmp_path / "local").rows
 
     with ExitStack() as stack:
@@ -429,63 +547,14 @@ def test_a_dask_cluster_gives_the_local_table_and_a_note_for_a_job_that_kills(
         rows = poprec.sweep(plan, tmp_path / "cluster", address).rows
 
     assert rows["note"].notna().tolist() == [False, False, True, False, False]
-    assert "killed" in rows["note"][2]
+    assert "Memory ran out" in rows["note"][2]
     pd.testing.assert_frame_equal(rows[local.columns].drop(2), local.drop(2), check_dtype=False)
 
 
 def test_a_split_that_the_data_does_not_allow_is_noted(plan, tmp_path):
     synthetic.frame().drop(columns="timestamp").to_csv(tmp_path / "ratings.csv", index=False)
     table = pd.read_csv(poprec.sweep(plan, tmp_path / "out").folder / "sweep.csv")
-    assert (table["note"].str.contains("needs times", na=False) == (table["split"] != "ra")).all()
-
-
-def test_a_module_is_reused_while_its_files_are_the_same_and_as_loaded(
-    small, tmp_path, monkeypatch, capsys
-):
-    def restart_python():
-        monkeypatch.setattr(reuse, "_STARTED", time.time() + 1)
-
-    def is_reused():
-        return reused(tmp_path, capsys, small, {"method": "own:Own", "path": str(vectors)})
-
-    module, vectors = tmp_path / "own.py", tmp_path / "vectors.txt"
-    module.write_text(OWN)
-    vectors.write_text("1")
-    monkeypatch.syspath_prepend(tmp_path)
-    assert [is_reused(), is_reused()] == [False, False]  # it was written while Python ran
-    restart_python()
-    assert [is_reused(), is_reused()] == [False, True]
-    module.write_bytes(OWN.replace("\n", "\r\n").encode())
-    restart_python()
-    assert is_reused()
-    for changed in (tmp_path / "helper.py", vectors):
-        changed.write_text("an unfinished draft (")
-        restart_python()
-        assert [is_reused(), is_reused()] == [False, True]
-
-
-def test_what_lives_in_memory_is_never_reused(small, tmp_path, capsys):
-    def shortest(lists, validation, train):
-        return -len(lists)
-
-    for method in (
-        Rarer(poprec.TopPop()),
-        {"method": "xQuAD", "model": Rarer(poprec.TopPop())},
-        {"method": "MovieAvg", "tune": shortest},
-        poprec.Scores(lambda train: poprec.TopPop().fit(train).recommend(10)),
-    ):
-        assert not reused(tmp_path, capsys, small, method)
-        assert not list(tmp_path.glob("jobs/*"))
-    for method in (poprec.XQuAD(poprec.EASE(5)), {"method": "MovieAvg", "tune": Goal("aplt")}):
-        assert [reused(tmp_path, capsys, small, method) for _ in range(2)] == [False, True]
-    assert not reused(tmp_path, capsys, small, poprec.XQuAD(poprec.EASE(6)))
-
-
-def test_the_report_names_the_settings_along_each_line(small, tmp_path):
-    methods = [{"method": "xQuAD", "model": "TopPop", "weight": [0.2, 0.8]}]
-    poprec.sweep({"datasets": [small], "methods": methods}, tmp_path)
-    [snippet] = tmp_path.glob("tradeoff-*.tex")
-    assert "run through: xQuAD, on TopPop, weight 0.2, 0.8." in snippet.read_text()
+    assert (table["note"].notna() == (table["split"] != "ra")).all()
 
 
 def test_a_setting_that_was_not_declared_is_explained(small, tmp_path):
@@ -495,3 +564,10 @@ def test_a_setting_that_was_not_declared_is_explained(small, tmp_path):
     plan = {"datasets": [small], "methods": [{"method": Undeclared, "weight": 1}]}
     with pytest.raises(SettingsError, match="needs @dataclass and a type"):
         poprec.sweep(plan, tmp_path)
+
+
+def test_a_sweep_without_torch_says_what_to_install_before_any_job(small, tmp_path, monkeypatch):
+    monkeypatch.setattr("poprec.models.factors.lightgcn.find_spec", lambda name: None)
+    with pytest.raises(SettingsError, match=r"poprec\[torch\]"):
+        run(tmp_path / "out", small, "TopPop", {"method": "Discounted", "model": "IPS"})
+    assert not (tmp_path / "out").exists()

@@ -1,33 +1,47 @@
 """What a sweep reuses, and what becomes of its files when the plan changes."""
 
-import importlib
-import os
+import json
 import re
 import subprocess
-import time
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import poprec
+import synthetic_ratings as synthetic
+from poprec.cli import main
 from poprec.errors import SettingsError
-from poprec.runs import provenance
-from poprec.runs.sweeps import reuse
+from poprec.evaluation.tuning import Goal
 
 
 @pytest.fixture
-def plan(small, request, monkeypatch):
-    if "paper" not in request.node.name:
-        monkeypatch.setattr("poprec.runs.sweeps.report._figures", lambda *_: [])
-    return {"datasets": [small], "methods": ["TopPop"], "metrics": ["ndcg"]}
+def plan(small):
+    plan = {"datasets": [small], "methods": ["TopPop"], "metrics": ["ndcg"]}
+    return plan | {"seeds": 1, "figures": False}
 
 
-@pytest.mark.parametrize("has_record", [True, False])
-def test_the_files_of_a_dropped_length_are_set_aside_with_their_version(plan, tmp_path, has_record):
+@pytest.fixture
+def why(plan, tmp_path, capsys):
+    """Sweeps one method, and gives the reason why it ran; nothing if it was reused."""
+
+    def sweep(method, **changes):
+        capsys.readouterr()
+        assert "note" not in poprec.sweep(plan | {"methods": [method]} | changes, tmp_path).rows
+        return "".join(re.findall(r"to run, as (.*?):", capsys.readouterr().out))
+
+    return sweep
+
+
+@dataclass
+class Weighted(poprec.TopPop):
+    weights: object = 1
+
+
+def test_the_files_of_a_dropped_length_are_set_aside_with_their_version(plan, tmp_path):
     poprec.sweep(plan | {"at": [5, 10]}, tmp_path)
     (tmp_path / "table-mine.tex").write_text("mine")
-    if not has_record:  # as version 0.2 left it
-        (tmp_path / "sweep.json").unlink()
     poprec.sweep(plan, tmp_path)
     assert {path.stem for path in tmp_path.glob("table-*")} == {
         "table-mine",
@@ -36,7 +50,7 @@ def test_the_files_of_a_dropped_length_are_set_aside_with_their_version(plan, tm
     [version] = tmp_path.glob("earlier/*")
     assert len(list(version.glob("table-top*"))) == 6
     assert set(pd.read_csv(version / "sweep.csv")["n"]) == {5, 10}
-    assert version.name.endswith("at-5-10") == has_record
+    assert version.name.endswith("at-5-10")
 
 
 def test_a_run_folder_is_refused(plan, tmp_path):
@@ -55,7 +69,7 @@ def test_a_named_sweep_names_its_files(plan, tmp_path):
 
 def test_two_sweeps_in_one_paper_keep_their_own_labels_and_figures(plan, tmp_path, program):
     for folder in ("one", "two"):
-        poprec.sweep(plan, tmp_path / folder)
+        poprec.sweep(plan | {"figures": True}, tmp_path / folder)
     inputs = "".join(rf"\input{{{p.parent.name}/{p.stem}}}" for p in tmp_path.glob("*/*.tex"))
     (tmp_path / "paper.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs,graphicx}\graphicspath{{one/}{two/}}"
@@ -68,89 +82,70 @@ def test_two_sweeps_in_one_paper_keep_their_own_labels_and_figures(plan, tmp_pat
     assert len(set(labels)) == len(labels) == 4
 
 
-MODEL = """
-import poprec
-import outer.first
-
-class Own(poprec.TopPop):
-    def unused(self):
-        import importlib
-        from late.inner.module import value
-        importlib.import_module("named.module")
-"""
+def test_the_plan_in_the_folder_of_results_is_never_overwritten(tmp_path):
+    synthetic.frame().to_csv(tmp_path / "ratings.csv", index=False)
+    text = json.dumps({"datasets": ["ratings.csv"], "methods": ["TopPop"], "figures": False})
+    (tmp_path / "sweep.json").write_text(text)
+    for _ in range(2):
+        assert main(["sweep", str(tmp_path / "sweep.json"), "--out", str(tmp_path)]) == 0
+        assert (tmp_path / "sweep.json").read_text() == text
 
 
-def test_an_edit_to_any_helper_or_data_file_runs_a_job_again(plan, tmp_path, monkeypatch, capsys):
-    sources = {
-        "code/with_helpers.py": MODEL,
-        "code/outer/first.py": "from .deep import second",
-        "code/outer/deep/second.py": "import elsewhere",
-        "code/late/inner/module.py": "",
-        "code/named/module.py": "",
-        "library/elsewhere.py": "import os\nFILE = os.path.join(__file__, '..', 'w', 'a.csv')",
-        "library/w/a.csv": "",
-        "library/w/unrelated.csv": "",
-        "code/unrelated/module.py": "",
-    }
-    for name, text in sources.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    for folder in ("code", "library"):
-        monkeypatch.syspath_prepend(tmp_path / folder)
-    monkeypatch.setattr(reuse, "_STARTED", time.time() + 600)  # as if Python were restarted
+def test_ones_own_code_runs_every_time_unless_it_has_a_version(why, tmp_path):
+    def shortest(lists, validation, train):
+        return -len(lists)
 
-    def is_reused():
-        poprec.sweep(plan | {"methods": ["with_helpers:Own"]}, tmp_path / "out")
-        return "1 of 1 jobs are done" in capsys.readouterr().out
-
-    assert [is_reused(), is_reused()] == [False, True]
-    for name, text in sources.items():
-        (tmp_path / name).write_text(f"{text}\nvalue = 2")
-        assert is_reused() == ("unrelated" in name), name
+    for method in (
+        {"method": f"{__name__}:Weighted"},
+        {"method": "xQuAD", "model": Weighted},
+        {"method": "MovieAvg", "tune": shortest},
+        {"method": poprec.Scores(lambda train: poprec.TopPop().fit(train).recommend(10))},
+    ):
+        assert why(method) == why(method) == "your own code has no `version` in the plan"
+        assert why(method | {"version": 1}) == "no result with these settings is stored"
+        assert not why(method | {"version": 1})
+        assert why(method | {"version": 2}) == "the version has changed"
 
 
-@pytest.mark.parametrize(
-    ("path", "data"),
-    [
-        ('f"vectors/{name}.npy"', "vectors/a.npy"),
-        ('f"vectors/{name}/items.npy"', "vectors/a/items.npy"),
-        ('f"{name}/items.npy"', "a/items.npy"),
-        ('"vectors/{}-64.npy".format(name)', "code/vectors/a-64.npy"),
-        ('"item-%s.npy" % name', "item-a.npy"),
-        ('name + ".npy"', "code/a.npy"),
-        ('Path("vectors") / name', "vectors/a"),
-        ('Path("vectors").glob("*/*.npy")', "vectors/a/b.npy"),
-    ],
-)
-def test_an_edit_to_a_file_whose_name_is_computed_runs_a_job_again(
-    tmp_path, monkeypatch, path, data
-):
-    module = f"computed_{tmp_path.name}"
-    source = f"class Own:\n    def path(self, name):\n        return {path}\n"
-    for name, text in {f"code/{module}.py": source, data: "1", "notes.txt": "1"}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path / "code")
-    monkeypatch.setattr(reuse, "_STARTED", time.time() + 600)  # as if Python were restarted
-    own = importlib.import_module(module).Own
-    first, for_workers = reuse.class_identity(own), reuse.own_code(own)
+def test_a_version_vouches_only_for_its_own_entry_settings_and_data(why):
+    class Same(poprec.Reranker):
+        def rerank(self, items, scores, profile, n):
+            return poprec.ranked_by(scores)
 
-    (tmp_path / "notes.txt").write_text("22")
-    assert reuse.class_identity(own) == first
-    (tmp_path / data).write_text("22")
-    assert reuse.class_identity(own) not in (first, own)
-    assert reuse.own_code(own) == for_workers  # a worker need not have what may never be read
-    os.utime(tmp_path / data, (0, time.time() + 1200))  # edited while Python runs
-    assert reuse.class_identity(own) is own
+    own = {"method": Weighted, "version": "a", "weights": np.ones((2, 2))}
+    over = {"method": "xQuAD", "model": own}
+    assert [bool(why(each)) for each in (own, own, over, over)] == [True, False, True, False]
+    assert "no `version`" in why({"method": Same, "model": own})
+    assert "version has changed" in why(over | {"model": own | {"version": "b"}})
+    assert "these settings" in why(own | {"weights": np.eye(2)})
+    assert "data" in why(own, datasets=[poprec.Ratings(synthetic.frame(seed=1))])
 
 
-def test_the_command_line_is_no_part_of_the_code_that_computes(tmp_path, monkeypatch):
-    def digest_with(file, text):
-        (tmp_path / file).write_text(text)
-        return provenance.code_digest.__wrapped__()
+def test_functions_of_one_name_and_version_keep_their_own_results(plan, tmp_path):
+    def scores_of(model):
+        return poprec.Scores(lambda train: model.fit(train).recommend(10))
 
-    monkeypatch.setattr(provenance, "PACKAGE", tmp_path)
-    first = digest_with("model.py", "factors = 1")
-    assert digest_with("cli.py", "help = 'other words'") == first
-    assert digest_with("model.py", "factors = 2") != first
+    models = {"A": poprec.TopPop(), "B": poprec.PureSVD()}
+    methods = [{"method": scores_of(each), "name": k, "version": 1} for k, each in models.items()]
+    assert poprec.sweep(plan | {"methods": methods}, tmp_path).rows["ndcg"].nunique() == 2
+
+
+def test_built_in_methods_are_reused_until_poprec_changes(why, monkeypatch):
+    for method in (poprec.XQuAD(poprec.EASE(5)), {"method": "MovieAvg", "tune": Goal("aplt")}):
+        assert [bool(why(method)) for _ in range(2)] == [True, False]
+    assert why(poprec.XQuAD(poprec.EASE(6)))
+    monkeypatch.setattr("poprec.runs.sweeps.running.code_digest", lambda: "other")
+    assert why(poprec.XQuAD(poprec.EASE(6))).startswith("poprec or")
+
+
+def test_a_figure_is_drawn_again_only_if_it_changes(plan, tmp_path, monkeypatch):
+    drawn, export = [], poprec.report.figures.export
+    monkeypatch.setattr(
+        "poprec.report.figures.export", lambda *a, **k: drawn.append(export(*a, **k))
+    )
+    for changes, count in (({}, 1), ({"digits": 2}, 1), ({"at": [5]}, 2)):
+        poprec.sweep(plan | {"figures": True} | changes, tmp_path)
+        assert len(drawn) == count
+    assert pd.read_csv(next(tmp_path.glob("tradeoff-*.csv")))["ndcg"].item() == pytest.approx(
+        pd.read_csv(tmp_path / "sweep.csv")["ndcg"].item()
+    )

@@ -1,20 +1,23 @@
 """A sweep's jobs on a Dask cluster."""
 
+import inspect
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
-from poprec.errors import SettingsError
+from poprec.errors import SettingsError, TooLargeError
+from poprec.files import digest
 from poprec.runs.provenance import code_digest
 from poprec.runs.sources import Data
-from poprec.runs.sweeps.jobs import Batch, Outcome, run
-from poprec.runs.sweeps.reuse import is_as_loaded, own_code
+from poprec.runs.sweeps.jobs import Job, Outcome, run
+from poprec.runs.sweeps.reuse import Identity
 
 KILLED = "Its Dask workers were killed again and again, most likely for lack of memory."
 
 
 def on_cluster(
-    batches: list[Batch], data: dict[str, Data], scheduler: str
-) -> Iterator[tuple[str, Outcome]]:
+    batches: list[list[Job]], data: dict[str, Data], scheduler: str
+) -> Iterator[tuple[Identity, Outcome]]:
     try:
         from dask import config, delayed
         from distributed import Client, KilledWorker, as_completed
@@ -25,29 +28,28 @@ def on_cluster(
     # for when the worker that holds them dies. Results come back here, so no disk is shared.
     held = {name: delayed(each, traverse=False) for name, each in data.items()}
 
-    def task(batch: Batch) -> Any:
-        dataset = next(iter(batch.values())).dataset
-        return delayed(_run)(delayed(batch, traverse=False), held[dataset], _code(batch))
+    def task(batch: list[Job]) -> Any:
+        return delayed(_run)(delayed(batch, traverse=False), held[batch[0].dataset], _code(batch))
 
     quiet = config.set({"distributed.admin.large-graph-warning-threshold": "10GB"})
     with quiet, Client(scheduler, set_as_default=False) as client:
         futures = dict(zip(client.compute([*map(task, batches)]), batches, strict=True))
-        suspects: Batch = {}
+        suspects: list[Job] = []
         for future in as_completed(futures, loop=client.loop):
             try:
                 yield from future.result()
             except KilledWorker:
-                suspects |= futures[future]
+                suspects += futures[future]
         # Dask blames every task that a dying worker held, so each job gets a try on its own.
-        for name, job in suspects.items():
+        for job in suspects:
             try:
-                yield from client.compute(task({name: job})).result()
+                yield from client.compute(task([job])).result()
             except KilledWorker:
-                yield name, KILLED
+                yield job.identity, TooLargeError(KILLED)
 
 
-def _run(batch: Batch, data: Data, code: list[str]) -> list[tuple[str, Outcome]]:
-    if code != _code(batch) or not all(map(is_as_loaded, _classes(batch))):
+def _run(batch: list[Job], data: Data, code: list[str]) -> list[tuple[Identity, Outcome]]:
+    if code != _code(batch):
         raise SettingsError(
             "A worker has other code than the client. Give both the same poprec, and the same "
             "files for a method of your own. Then restart the worker."
@@ -55,9 +57,13 @@ def _run(batch: Batch, data: Data, code: list[str]) -> list[tuple[str, Outcome]]
     return list(run(batch, data))
 
 
-def _code(batch: Batch) -> list[str]:
-    return [code_digest(), *sorted({own_code(cls) for cls in _classes(batch)})]
+def _code(batch: list[Job]) -> list[str]:
+    """Of poprec, and of each module that the plan names, as this process first saw it."""
+    entries = (entry for job in batch for entry in job.entry.chain if ":" in entry.kind)
+    return [code_digest(), *(_module_digest(type(entry.model)) for entry in entries)]
 
 
-def _classes(batch: Batch) -> set[type]:
-    return {type(each.model) for job in batch.values() for each in job.variant.chain}
+@cache
+def _module_digest(cls: type) -> str:
+    module = inspect.getmodule(cls)
+    return "" if not module or module.__name__ == "__main__" else digest(inspect.getsource(module))

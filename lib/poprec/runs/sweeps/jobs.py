@@ -1,67 +1,141 @@
-"""A sweep's jobs: each makes one variant's lists on one split. They are measured afterwards."""
+"""A sweep's jobs: each makes one method's lists on one split. They are measured afterwards."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow
+from pyarrow import parquet
 
+from poprec import errors
 from poprec.data.ratings import Ratings
-from poprec.errors import DataError
+from poprec.errors import DataError, PoprecError
 from poprec.evaluation.held_out import HeldOut, Relevant
 from poprec.evaluation.results import Listing
 from poprec.evaluation.trials import make_lists
+from poprec.files import atomic
 from poprec.runs.dataset_settings import Cut
 from poprec.runs.sources import Data
-from poprec.runs.sweeps.variants import Variant
+from poprec.runs.sweeps.entries import Entry
+from poprec.runs.sweeps.reuse import Identity, is_reusable
 
-Outcome: TypeAlias = pd.DataFrame | str
-"""Lists as they are stored and sent, or a note on why there are none."""
+Outcome: TypeAlias = pyarrow.Table | PoprecError
+"""Lists as they are stored and sent, or the reason why there are none."""
+
+_NO_VERSION = "your own code has no `version` in the plan"
+_REASONS = (
+    "no result with these settings is stored",
+    "the data is new or has changed",
+    "the version has changed",
+    "poprec or a numerical package has changed",
+    "the stored result is damaged",
+)
+"""Why a job runs, by how many parts of its `Identity` a stored file shares."""
+
+_FAILURES = {
+    errors.DivergenceError: "It diverged.",
+    errors.TooLargeError: "Memory ran out.",
+    errors.NeedsRatingsError: "It needs ratings, and the data is implicit.",
+    errors.NeedsTimesError: "It needs times, and the data has none that it can use.",
+    errors.OtherSplitError: "Its scores come from another split.",
+    PoprecError: "It cannot run on this data. The sweep printed the reason.",
+}
 
 
 class Job(NamedTuple):
+    identity: Identity
+    """Jobs that are bound to give the same lists share one."""
     dataset: str
     cut: Cut
-    variant: Variant
+    split_seed: int
+    label: str
+    entry: Entry
     seed: int
     n: int
     relevant: Relevant
 
 
-Batch = dict[str, Job]
-"""Jobs on one split that may share fits, by the digest of each."""
-
-
-def run(batch: Batch, data: Data) -> Iterator[tuple[str, Outcome]]:
-    _, cut, _, seed, n, relevant = next(iter(batch.values()))
-    methods = {name: job.variant.method for name, job in batch.items()}
+def run(batch: list[Job], data: Data) -> Iterator[tuple[Identity, Outcome]]:
+    """Jobs with one split and one seed, which may share fits."""
+    first, methods = batch[0], {job.label: job.entry.method for job in batch}
     try:
-        held_out = HeldOut(*data.split(cut, seed), relevant)
+        held_out = HeldOut(*data.split(first.cut, first.split_seed), first.relevant)
         held_out.require_relevant()
-        done = make_lists(methods, held_out.train, held_out.users, seed, n, relevant=relevant)
+        train, users = held_out.train, held_out.users
+        done = make_lists(methods, train, users, first.seed, first.n, relevant=first.relevant)
     except DataError as error:  # a split, or one job's setting, that the data does not allow
-        for name, job in batch.items():
-            yield from run({name: job}, data) if len(batch) > 1 else [(name, str(error))]
+        for job in batch:
+            yield from (
+                run([job], data) if batch[1:] else [(job.identity, error.with_traceback(None))]
+            )
     else:
-        yield from ((name, _packed(listing, held_out.train)) for name, listing in done.items())
+        yield from ((job.identity, _packed(done[job.label], train)) for job in batch)
 
 
-def unpacked(outcome: Outcome, train: Ratings) -> Listing:
-    if isinstance(outcome, str):
-        return Listing(note=outcome)
-    ids = {"user": train.users.ids[outcome["user"]], "item": train.items.ids[outcome["item"]]}
-    lists = outcome.assign(**ids)
-    lists.attrs = {}
-    return Listing(lists, **json.loads(outcome.attrs["listing"]))
+class Outcomes:
+    """The jobs' outcomes: in a folder if they may be used again, and otherwise in memory."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.unstored: dict[Identity, Outcome] = {}
+
+    def put(self, job: Job, outcome: Outcome) -> None:
+        # A failed job is tried again: another machine may have the memory.
+        if isinstance(outcome, PoprecError) or not is_reusable(job.entry):
+            self.unstored[job.identity] = outcome
+            return
+        with atomic(self.folder / f"{job.identity}.parquet") as scratch:
+            parquet.write_table(outcome, scratch, write_page_checksum=True)
+
+    def get(self, job: Job) -> Outcome | None:
+        """None if the job is still to do, or its file is damaged."""
+        if job.identity in self.unstored:
+            return self.unstored[job.identity]
+        try:
+            path = self.folder / f"{job.identity}.parquet"
+            with parquet.ParquetFile(path, page_checksum_verification=True) as file:
+                lists = file.read(use_threads=False)
+        except (OSError, ValueError, pyarrow.ArrowException):
+            return None
+        return lists if b"listing" in (lists.schema.metadata or {}) else None
+
+    def failure(self, job: Job) -> str:
+        """For files that may be shared: only the kind of error, as its text could name a user."""
+        error = self.unstored.get(job.identity)
+        return next((words for kind, words in _FAILURES.items() if isinstance(error, kind)), "")
+
+    def listing(self, job: Job, train: Ratings) -> Listing:
+        if failure := self.failure(job):
+            return Listing(note=failure)
+        table: pyarrow.Table = self.get(job)
+        lists = {name: table[name].to_numpy() for name in table.column_names}
+        lists |= {"user": train.users.ids[lists["user"]], "item": train.items.ids[lists["item"]]}
+        return Listing(pd.DataFrame(lists), **json.loads(table.schema.metadata[b"listing"]))
+
+    def by_reason(self, jobs: list[Job]) -> dict[str, list[Job]]:
+        """Jobs that have no outcome, by the reason why they must run."""
+        stored = (tuple(file.stem.split("-")) for file in self.folder.glob("*.parquet"))
+        starts = {parts[:length] for parts in stored for length in range(1, 5)}
+        groups = defaultdict(list)
+        for job in jobs:
+            shared = sum(job.identity[:length] in starts for length in range(1, 5))
+            groups[_REASONS[shared] if is_reusable(job.entry) else _NO_VERSION].append(job)
+        return groups
 
 
 def _packed(listing: Listing, train: Ratings) -> Outcome:
     """With row numbers in place of IDs, so that a sweep's folder names nobody."""
     if (lists := listing.lists) is None:
-        return listing.note
-    rows = {"user": train.users.rows(lists["user"]), "item": train.items.rows(lists["item"])}
-    packed = lists.assign(**rows, rank=lists["rank"].astype(np.int32))
-    about = {"model": listing.model, "best": listing.best, "choice": listing.choice}
-    packed.attrs = {"listing": json.dumps(about, default=str)}
-    return packed
+        return listing.error
+    columns = {
+        "user": train.users.rows(lists["user"]),
+        "rank": lists["rank"].to_numpy(np.int32),
+        "item": train.items.rows(lists["item"]),
+        "score": lists["score"].to_numpy(),
+    }
+    about = {name: value for name, value in vars(listing).items() if name not in ("lists", "error")}
+    return pyarrow.table(columns, metadata={"listing": json.dumps(about, default=str)})

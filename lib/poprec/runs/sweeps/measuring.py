@@ -2,109 +2,89 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from poprec.data.ratings import Ratings
 from poprec.errors import DataError
-from poprec.evaluation.measures import named
-from poprec.evaluation.results import Listing, Results, Trial
-from poprec.evaluation.trials import run_trials
-from poprec.runs.dataset_settings import Cut
+from poprec.evaluation.held_out import HeldOut
+from poprec.evaluation.metrics import by_name
+from poprec.evaluation.results import Results, Trial
+from poprec.evaluation.trials import bases_of
 from poprec.runs.sources import Data
-from poprec.runs.sweeps.jobs import Job, Outcome, unpacked
+from poprec.runs.sweeps.jobs import Job, Outcomes
+from poprec.runs.sweeps.labels import plain_settings
 from poprec.runs.sweeps.plan import Plan
-from poprec.runs.sweeps.report import SweepReport, file_stems
-from poprec.runs.sweeps.variants import Variant, along_lines, bases_of, lines_of
+from poprec.runs.sweeps.report import SweepReport
 
 
-def measure(
-    plan: Plan,
-    variants: list[Variant],
-    data: dict[str, Data],
-    jobs: list[tuple[str, Job]],
-    outcome_of: Callable[[str], Outcome],
-) -> tuple[SweepReport, dict[str, str]]:
-    """The report, and for each of its datasets the name of its files."""
-    labels = _labels({(job.dataset, job.cut): None for _, job in jobs}, data)
-    rounds: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
-    for name, job in jobs:
-        rounds[labels[job.dataset, job.cut], job.seed][job.variant.label] = name
-
-    def listings(label: str, train: Ratings, seed: int) -> dict[str, Listing]:
-        names = rounds[label, seed].items()
-        return {method: unpacked(outcome_of(name), train) for method, name in names}
-
-    splits, stems, notes = {}, {}, []
-    for (dataset, cut), label in labels.items():
-        names = [name for seed in plan.seeds for name in rounds[label, seed].values()]
-        if all(isinstance(outcome_of(name), str) for name in names):
-            notes += [f"{label}: {note}" for note in dict.fromkeys(map(outcome_of, names))]
-        else:
-            splits[label] = partial(data[dataset].split, cut)
-            stems[label] = f"{dataset}-{'given' if data[dataset].test else cut.split or 'random'}"
-    if not splits:
-        raise DataError(f"No job could run. {' '.join(notes)}")
-    results = run_trials(
-        listings,
-        splits,
-        seeds=plan.seeds,
-        at=plan.at,
-        relevant=plan.relevant,
-        metrics=[*plan.metrics, *plan.tradeoff, "popularity_lift"],
-        groups=plan.groups,
-        item_groups=plan.item_groups,
-        every_mean=True,
+def measure(plan: Plan, jobs: list[Job], data: dict[str, Data], outcomes: Outcomes) -> SweepReport:
+    lift = [] if plan.groups is None else ["popularity_lift"]
+    metrics = [*plan.metrics, *plan.tradeoff, *lift]
+    results = Results(
+        plan.at, plan.relevant, metrics, plan.groups, plan.item_groups, every_mean=True
     )
-    results.bases = bases_of(variants)
-
+    report = SweepReport(results, list(by_name(plan.metrics)), style=plan.style)
+    report.digits, report.intervals = plan.digits, plan.intervals
+    report.axes = [name for each in plan.tradeoff for name in by_name(each)]
     rows = []
-    for name, job in jobs:
-        trial = _trial(results, labels[job.dataset, job.cut], job, partial(outcome_of, name))
-        rows += _rows(job, data[job.dataset].wording(job.cut), trial)
+    for label, of_split in _by_split(jobs, data).items():
+        dataset, cut = of_split[0].dataset, of_split[0].cut
+        if all(map(outcomes.failure, of_split)):
+            failures = dict.fromkeys(map(outcomes.failure, of_split))
+            report.notes.append(f"Every method was left out on {label}. {' '.join(failures)}")
+        else:
+            _add(results, label, of_split, data[dataset], outcomes)
+            kind = "given" if data[dataset].test else cut.split or "random"
+            report.stems[label] = f"{dataset}-{kind}"
+        for job in of_split:
+            trial = results.trials.get((label, job.label, job.seed))
+            rows += _rows(job, data[dataset].wording(cut), trial, outcomes.failure(job))
+    if not results.datasets:
+        raise DataError(f"No job could run. {next(iter(outcomes.unstored.values()))}")
+    results.bases = bases_of({job.label: job.entry.method for job in jobs})
     table = pd.DataFrame(rows)
-    report = SweepReport(
-        results,
-        list(named(plan.metrics)),
-        plan.reference,
-        plan.style,
-        [name for each in plan.tradeoff for name in named(each)],
-        lines_of(variants),
-        along_lines(variants),
-        rows=table[sorted(table, key=lambda column: (column == "note", column == "label"))],
-        notes=notes,
-    )
-    return report, file_stems(stems)
+    report.rows = table[sorted(table, key=lambda column: (column == "note", column == "label"))]
+    return report
 
 
-def _labels(splits: dict[tuple[str, Cut], Any], data: dict[str, Data]) -> dict[Any, str]:
-    """What tables call each dataset and split: the split is named if there are several."""
-    if len(splits) == len(data):
-        return {(dataset, cut): dataset for dataset, cut in splits}
-    return {(name, cut): f"{name}, {data[name].wording(cut)}" for name, cut in splits}
+def _by_split(jobs: list[Job], data: dict[str, Data]) -> dict[str, list[Job]]:
+    """Under what tables call each dataset and split: the split is named if there are several."""
+    has_several = len({(job.dataset, job.cut) for job in jobs}) > len(data)
+    splits = defaultdict(list)
+    for job in jobs:
+        split = f", {data[job.dataset].wording(job.cut)}" if has_several else ""
+        splits[job.dataset + split].append(job)
+    return splits
 
 
-def _trial(results: Results, label: str, job: Job, outcome: Callable[[], Outcome]) -> Trial:
-    """A split on which every job failed is not among the results."""
-    if label in results.splits:
-        return results.trials[label, job.variant.label, job.seed]
-    return Trial(Listing(note=str(outcome())))
+def _add(results: Results, label: str, jobs: list[Job], data: Data, outcomes: Outcomes) -> None:
+    """Measure the jobs of one kind of split, on each draw of it."""
+    draws, first_seeds = defaultdict(list), dict[Any, int]()
+    for job in jobs:
+        draws[job.split_seed].append(job)
+    for split_seed, of_draw in draws.items():
+        held_out = HeldOut(*data.split(jobs[0].cut, split_seed), results.relevant)
+        results.open(label, list(dict.fromkeys(job.seed for job in of_draw)), held_out)
+        for job in of_draw:
+            same_as = first_seeds.get((job.label, job.identity))
+            results.add(label, job.seed, job.label, outcomes.listing(job, held_out.train), same_as)
+            first_seeds.setdefault((job.label, job.identity), job.seed)
 
 
-def _rows(job: Job, split: str, trial: Trial) -> list[dict[str, Any]]:
-    labels = {
+def _rows(job: Job, split: str, trial: Trial | None, failure: str) -> list[dict[str, Any]]:
+    settings = {key: value for key, value in plain_settings(job.entry).items() if key != "tune"}
+    about = {
         "dataset": job.dataset,
         "split": split,
-        "method": job.variant.name,
-        "settings": json.dumps(job.variant.settings, ensure_ascii=False),
+        "method": job.entry.name,
+        "settings": json.dumps(settings, ensure_ascii=False),
         "seed": job.seed,
-        "label": job.variant.label,
+        "label": job.label,
     }
-    if not trial.columns:
-        return [labels | {"note": trial.listing.note}]
-    labels["tuned"] = json.dumps(trial.listing.best) if trial.listing.best else ""
-    edges = {"edges": trial.listing.choice.get("on an edge", "")}
-    return [labels | row | edges for row in trial.means.to_dict("records")]
+    if failure or not trial:
+        return [about | {"note": failure}]
+    best, choice = trial.listing.best, trial.listing.choice
+    about["tuned"] = json.dumps(best) if best else ""
+    tuning = {"edges": choice.get("on an edge", ""), "validation": choice.get("validation", "")}
+    return [about | row | tuning for row in trial.means.to_dict("records")]

@@ -10,9 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf, NonNega
 
 from poprec.data.ratings import Ratings
 from poprec.data.splits import as_split
-from poprec.errors import DataError, SettingsError
+from poprec.errors import SettingsError
 from poprec.evaluation.held_out import Relevant
-from poprec.evaluation.measures import MEASURES, named
+from poprec.evaluation.metrics import METRICS, by_name
 from poprec.report.style import StyleName
 from poprec.runs.dataset_settings import Cut, Source, Strict
 from poprec.runs.settings import home, validate
@@ -64,16 +64,15 @@ def imported(name: str, kind: str, known: Iterable[str]) -> Any:
 
 def _metrics(metrics: list[Any]) -> list[Any]:
     metrics = [
-        imported(each, "metric", MEASURES)
-        if isinstance(each, str) and each not in MEASURES
-        else each
+        imported(each, "metric", METRICS) if isinstance(each, str) and each not in METRICS else each
         for each in metrics
     ]
-    named(metrics)
+    by_name(metrics)
     return metrics
 
 
-Measures = Annotated[list[Any], AfterValidator(_metrics)]
+Seeds = Annotated[list[NonNegativeInt], Field(min_length=1), BeforeValidator(_seeds)]
+Metrics = Annotated[list[Any], AfterValidator(_metrics)]
 Groups = str | InstanceOf[pd.Series] | None
 
 
@@ -85,29 +84,26 @@ class Plan(Strict):
     datasets: list[Annotated[Any, AfterValidator(_dataset)]] = Field(min_length=1)
     splits: list[Annotated[Cut, BeforeValidator(_split)]] = Field([Cut()], min_length=1)
     methods: list[Any] = Field(min_length=1)
-    seeds: Annotated[list[NonNegativeInt], Field(min_length=1), BeforeValidator(_seeds)] = [0]
+    seeds: Seeds = [0, 1, 2, 3, 4]
     at: list[PositiveInt] = Field([10], min_length=1, max_length=100)
     relevant: Relevant = "liked"
     data_dir: str | Path | None = None
-    metrics: Measures = ["ndcg", "recall", "disliked_share", "aplt", "upd", "coverage"]
-    tradeoff: Measures = Field(["aplt", "ndcg"], min_length=2, max_length=2)
+    metrics: Metrics = ["ndcg", "recall", "disliked_share", "aplt", "upd", "coverage"]
+    tradeoff: Metrics = Field(["aplt", "ndcg"], min_length=2, max_length=2)
     reference: str | None = None
     groups: Groups = None
     item_groups: Groups = None
     style: StyleName = "acm"
+    digits: Annotated[int, Field(ge=0, le=12)] | None = None
+    intervals: bool | None = None
+    figures: bool = True
 
     def read_data(self) -> dict[str, Data]:
         names = [d.title if isinstance(d, Source) else d.ratings.name for d in self.datasets]
         if len(set(names)) < len(names):
             raise SettingsError(f"The datasets are called {names}; give each a name of its own.")
         data_dir = str(self.data_dir or home() / "data/raw")
-        try:
-            return {
-                name: read(d, data_dir).sample_users(d.users, 0) if isinstance(d, Source) else d
-                for name, d in zip(names, self.datasets, strict=True)
-            }
-        except DataError as error:
-            if "in Python)" not in str(error):
-                raise
-            example = '{ ratings = "log.csv", implicit = true }'
-            raise type(error)(f"{error} In a plan, a dataset takes options as {example}.") from None
+        return {
+            name: read(d, data_dir).sample_users(d.users, 0) if isinstance(d, Source) else d
+            for name, d in zip(names, self.datasets, strict=True)
+        }

@@ -1,19 +1,26 @@
 """A sweep's results as files: tables, figures and a page."""
 
+import shutil
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from html import escape
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from poprec.files import write_text
+from poprec.files import digest, write_text
 from poprec.report import figures, page, text
 from poprec.report.comparison import Comparison
 from poprec.report.study import Chart, Study
-from poprec.runs.provenance import versions
+from poprec.report.tables import to_csv
+from poprec.runs import store
+from poprec.runs.provenance import drawing_digest, versions
 from poprec.runs.sources import Data
-from poprec.runs.sweeps.variants import Variant
+from poprec.runs.sweeps.entries import Entry
+from poprec.runs.sweeps.labels import explained_names, flat_settings, in_full
+from poprec.runs.sweeps.plan import Plan
 
 
 @dataclass(repr=False)
@@ -23,12 +30,18 @@ class SweepReport(Study):
     folder: Path = Path()
     rows: pd.DataFrame = field(default_factory=pd.DataFrame)
     """What sweep.csv holds: a row for each job and list length."""
+    stems: dict[str, str] = field(default_factory=dict)
+    """For each dataset and split that has a table, the words that end its files' names."""
     tables: dict[str, Comparison] = field(default_factory=dict)
     """By the stem of their files: one for each dataset, split and list length."""
-    figures: dict[str, Any] = field(default_factory=dict)
-    """By the stem of their files, at the shortest list length."""
+    saved_charts: dict[str, Chart] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """Why a dataset and split has no table."""
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """By the stem of their files, at the shortest list length."""
+        return {stem: chart.draw(self.style) for stem, chart in self.saved_charts.items()}
 
     def __repr__(self) -> str:
         return "\n\n".join([*map(repr, self.tables.values()), "\n".join(self._closing_lines())])
@@ -42,34 +55,63 @@ class SweepReport(Study):
         return [*self.notes, f"Table: {folder / 'sweep.csv'}", f"Report: {folder / 'report.html'}"]
 
 
-def write_report(
-    report: SweepReport,
-    stems: dict[str, str],
-    variants: list[Variant],
-    data: dict[str, Data],
-    folder: Path,
-    sweep_name: str | None,
+def publish(
+    report: SweepReport, plan: Plan, entries: dict[str, Entry], data: dict[str, Data]
 ) -> None:
-    """Write the tables, figures and report.html. `stems` names each dataset's files.
+    """Put sweep.csv, the tables, the figures and report.html into the report's folder."""
+    report.settings = {
+        k: {"method": each.name} | flat_settings(each) for k, each in entries.items()
+    }
+    report.remarks = explained_names(entries)
+    if not all(entry.model.retrainable for entry in entries.values()) and plan.seeds[1:]:
+        report.remarks.append(
+            "A file of scores fits one training set, so the seeds share one split."
+        )
+    methods = [(label, in_full(entry)) for label, entry in entries.items()]
+    facts: dict[str, Any] = {f"Data: {name}": _facts(each) for name, each in data.items()}
+    facts["Methods"] = methods
+    facts["Seeds and versions"] = [("seeds", ", ".join(map(str, plan.seeds))), *versions().items()]
+    subject = "A sweep. Every job's numbers are in sweep.csv, beside this page."
+    notes = [*report.notes, *report.results.tuning_notes]
 
-    Two sweeps can meet in one paper, so LaTeX labels start with the name of the sweep's folder,
-    unless the sweep has a name of its own, which ends both its labels and its files' names.
-    """
+    # What one version of the results can differ in, to label it in earlier/.
+    simple = {"name", "seeds", "at", "relevant", "reference", "style", "digits", "intervals"}
+    settings = {key: str(getattr(plan, key)).replace(",", "") for key in sorted(simple)} | {
+        "datasets": " + ".join(data),
+        "splits": " + ".join(cut.wording for cut in plan.splits),
+        "methods": digest(methods),
+        "metrics": " + ".join(report.metrics or ()),
+        "data": digest([each.ratings.checksum() for each in data.values()]),
+    }
+    with store.locked_draft(report.folder) as draft:
+        write_text(draft / "sweep.csv", to_csv(report.rows.convert_dtypes()))
+        sections = _write_sections(report, plan, draft)
+        store.write_page(draft, page.render(draft, subject, sections, notes=notes, facts=facts))
+        store.publish_sweep(report.folder, draft, settings)
+
+
+def _write_sections(report: SweepReport, plan: Plan, draft: Path) -> list[page.Section]:
+    """Two sweeps can meet in one paper, so LaTeX labels start with the name of the sweep's folder,
+    unless the sweep has a name of its own, which ends both its labels and its files' names."""
     results, sections = report.results, []
-    ending = f"-{sweep_name}" if sweep_name else ""
-    prefix = "" if sweep_name else f"{text.key(report.folder.resolve().name)}:"
+    ending = f"-{plan.name}" if plan.name else ""
+    prefix = "" if plan.name else f"{text.key(report.folder.resolve().name)}:"
 
     def table(content: Comparison, name: str) -> page.Item:
-        content.save(folder / name, label=prefix + name)
+        content.save(draft / name, label=prefix + name)
         return page.Item(content, [f"{name}.{kind}" for kind in ("tex", "md", "csv")])
+
+    def charts(study: Study, stem: str) -> list[page.Item]:
+        found = {f"{kind}-{stem}": c for kind, c in study.charts().items()} if plan.figures else {}
+        report.saved_charts |= found
+        return [_figure(report, name, prefix + name, draft) for name in found]
 
     if len(results.datasets) > 1:
         items = [table(report.table(n), f"datasets-top{n}{ending}") for n in results.at]
-        items += _figures(report, report, folder, f"datasets{ending}", prefix)
+        items += charts(report, f"datasets{ending}")
         sections.append(page.Section("All datasets", items=items))
-    for label in results.datasets:
-        study = replace(report, results=results.select(label))
-        stem, items = stems[label] + ending, []
+    for label, stem in _distinct_stems(report.stems).items():
+        study, stem, items = replace(report, results=results.select(label)), stem + ending, []
         for n in results.at:
             name = f"table-top{n}-{stem}"
             report.tables[name] = study.table(n)
@@ -78,55 +120,40 @@ def write_report(
                 items.append(table(study.by_user_group(n), f"users-top{n}-{stem}"))
             if results.item_groups is not None:
                 items.append(table(study.by_item_group(n), f"items-top{n}-{stem}"))
-        items += _figures(study, report, folder, stem, prefix)
-        sections.append(page.Section(label, items=items))
-
-    facts: dict[str, Any] = {f"Data: {name}": _facts(each) for name, each in data.items()}
-    facts["Methods"] = [(variant.label, variant.wording) for variant in variants]
-    seeds = ", ".join(map(str, report.rows["seed"].unique()))
-    facts["Seeds and versions"] = [("seeds", seeds), *versions().items()]
-    subject = "A sweep. Every job's numbers are in sweep.csv, beside this page."
-    html = page.render(folder, subject, sections, notes=report.notes, facts=facts)
-    write_text(folder / "report.html", html)
+        sections.append(page.Section(label, items=items + charts(study, stem)))
+    return sections
 
 
-def file_stems(names: dict[str, str]) -> dict[str, str]:
-    """For each label, its name as part of a file's: each different, also if case is ignored."""
-    stems, taken = {}, list[str]()
-    for label, name in names.items():
-        taken.append((stem := text.key(name)).lower())
+def _figure(report: SweepReport, name: str, label: str, draft: Path) -> page.Item:
+    """Drawing is slow, so a figure is kept beside the jobs, and drawn again only if it changes."""
+    chart, kept = report.saved_charts[name], report.folder / "jobs" / "figures" / name
+    content = (
+        chart.drawing,
+        to_csv(chart.table),
+        chart.caption,
+        chart.options,
+        report.style,
+        label,
+    )
+    stamp = kept / digest(content, drawing_digest(), version("matplotlib"))[:16]
+    files = [f"{name}.{suffix}" for suffix in ("pdf", "svg", "png", "tex", "csv")]
+    if not all((stamp / file).exists() for file in files):
+        shutil.rmtree(kept, ignore_errors=True)
+        figure = chart.draw(report.style)
+        figures.export(figure, chart.table, stamp / name, chart.caption, report.style, label=label)
+    for file in files:
+        shutil.copyfile(stamp / file, draft / file)
+    return page.Item((draft / f"{name}.svg").read_bytes(), files, chart.caption)
+
+
+def _distinct_stems(stems: dict[str, str]) -> dict[str, str]:
+    """Each as part of a file's name, and different also if case is ignored."""
+    distinct, taken = {}, list[str]()
+    for label, words in stems.items():
+        taken.append((stem := text.key(words)).lower())
         uses = taken.count(stem.lower())
-        stems[label] = f"{stem}-{uses}" if uses > 1 else stem
-    return stems
-
-
-def _figures(
-    study: Study, report: SweepReport, folder: Path, stem: str, prefix: str
-) -> list[page.Item]:
-    charts: dict[str, Chart] = {"tradeoff": study.tradeoff_chart()}
-    if charts["tradeoff"].table[list(study.axes)].isna().all().any():
-        del charts["tradeoff"]  # such as the disliked share on implicit data
-    if len(study.results.methods()) > 1:
-        charts["differences"] = study.differences_chart()
-    if study.results.groups is not None and len(study.results.datasets) == 1:
-        charts["listings"] = study.listings_chart()
-        charts["lift"] = study.group_lift_chart()
-        charts["profiles"] = study.profiles_chart()
-    items = []
-    for kind, chart in charts.items():
-        name = f"{kind}-{stem}"
-        report.figures[name] = chart.draw(study.style)
-        figures.export(
-            report.figures[name],
-            chart.table,
-            folder / name,
-            chart.caption,
-            study.style,
-            label=prefix + name,
-        )
-        files = [f"{name}.{suffix}" for suffix in ("pdf", "svg", "png", "tex", "csv")]
-        items.append(page.Item((folder / f"{name}.svg").read_bytes(), files, chart.caption))
-    return items
+        distinct[label] = f"{stem}-{uses}" if uses > 1 else stem
+    return distinct
 
 
 def _facts(data: Data) -> list[tuple[str, Any]]:

@@ -1,0 +1,136 @@
+"""What a sweep's tables call each entry, and how its notes and its page describe it."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from poprec.errors import SettingsError
+from poprec.evaluation.summaries import OWN_MODEL
+from poprec.evaluation.tuning import Goal, Tuned, in_words
+from poprec.models.base import SEED_SETTINGS
+from poprec.models.wrapper import Wrapper
+from poprec.runs.sweeps.entries import Entry
+from poprec.runs.sweeps.reuse import sameness
+
+
+def with_bases(entries: list[Entry]) -> list[Entry]:
+    """Each re-ranker's model comes before it, unless the plan lists that model."""
+    listed, all_entries = {sameness(entry) for entry in entries}, []
+    for entry in entries:
+        for base in reversed(entry.chain[1:]):
+            if sameness(base) not in listed:
+                listed.add(sameness(base))
+                all_entries.append(base)
+        all_entries.append(entry)
+    return all_entries
+
+
+def by_label(entries: list[Entry]) -> dict[str, Entry]:
+    """A `name` is the label. Entries that share one add the settings in which they differ."""
+    namesakes, labelled = defaultdict(list), dict[str, Entry]()
+    for entry in entries:
+        namesakes[entry.name].append(flat_settings(entry))
+    differing = {name: _differing(settings) for name, settings in namesakes.items()}
+    for entry in entries:
+        shown = {k: v for k, v in flat_settings(entry).items() if k in differing[entry.name]}
+        if not entry.given_name:
+            shown = {"kind": shown.get("kind", entry.name)} | plain_settings(entry)
+        label = _label(entry.name, shown)
+        if sameness(labelled.setdefault(label, entry)) != sameness(entry):
+            raise SettingsError(
+                f"Two different methods are both called {label!r}. Give each a name, as in "
+                '{"method": model, "name": "Mine"}.'
+            )
+    return labelled
+
+
+def reference_label(reference: str | None, entries: dict[str, Entry]) -> str | None:
+    """A plan may give its reference by the label, or with all the settings that it gave."""
+    if reference in (None, OWN_MODEL, *entries):
+        return reference
+    for label, entry in entries.items():
+        if reference == _label(entry.given_name or entry.kind, plain_settings(entry)):
+            return label
+    raise SettingsError(f"The reference {reference!r} is not 'model' or in {list(entries)}.")
+
+
+def plain_settings(entry: Entry) -> dict[str, Any]:
+    return {key: _plain(value) for key, value in entry.settings.items()}
+
+
+def flat_settings(entry: Entry) -> dict[str, Any]:
+    """With those of a re-ranker's model apart, as in "model.factors"."""
+    settings = {"kind": entry.kind} | plain_settings(entry)
+    if inner := entry.settings.get("model"):
+        nested = flat_settings(inner).items()
+        settings |= {"model": inner.name} | {f"model.{k}": v for k, v in nested if k != "kind"}
+    return settings
+
+
+def explained_names(entries: dict[str, Entry]) -> list[str]:
+    """For a table's note: what each `name` stands for, with the settings that its labels lack."""
+    namesakes = defaultdict(list)
+    for entry in entries.values():
+        if entry.given_name:
+            namesakes[entry.name].append({"kind": entry.kind} | plain_settings(entry))
+    sentences = []
+    for name, each in namesakes.items():
+        common = {key: value for key, value in each[0].items() if key not in _differing(each)}
+        if words := _words(name, common):
+            sentences.append(f"{name}: {words}.")
+    return sentences
+
+
+def in_full(entry: Entry) -> str:
+    """The class and every setting, with what tuning tries for those that it chooses."""
+    settings = {k: _plain(v) for k, v in entry.model.settings().items() if k not in SEED_SETTINGS}
+    if isinstance(entry.method, Tuned):
+        # A re-ranker's own grid follows its fitted model, so its values are not known here.
+        is_known = entry.method.grid or not isinstance(entry.model, Wrapper)
+        for key, values in entry.method.values.items():
+            settings[key] = f"one of {values}" if is_known else "tuned on its own grid"
+    if entry.base:
+        settings["model"] = in_full(entry.base)
+    version = "" if entry.version is None else f", version {entry.version}"
+    return f"{type(entry.model).__name__}({in_words(settings)}){version}"
+
+
+def _differing(tables: list[dict[str, Any]]) -> set[str]:
+    keys = {key for table in tables for key in table}
+    return {key for key in keys if len({table.get(key, ...) for table in tables}) > 1}
+
+
+def _label(name: str, settings: Mapping[str, Any]) -> str:
+    return f"{name} ({words})" if (words := _words(name, settings)) else name
+
+
+def _words(name: str, settings: Mapping[str, Any]) -> str:
+    words = []
+    for key, value in settings.items():
+        match key:
+            case "kind":
+                words += [] if value == name else [value]
+            case "model":
+                words.append(f"on {value}")
+            case "tune" | "model.tune":
+                tuned = "tuned" if key == "tune" else "model tuned"
+                words.append(tuned if value == "ndcg" else f"{tuned} for {value}")
+            case _:
+                words.append(f"{key} {'all' if value is None else value}")
+    return ", ".join(words)
+
+
+def _plain(value: Any) -> str | float | None:
+    """A setting as labels and JSON show it."""
+    match value:
+        case Entry():
+            return _label(value.name, plain_settings(value))
+        case float():
+            return float(f"{value:.12g}")  # np.linspace gives 0.30000000000000004
+        case str() | int() | None:
+            return value
+        case Goal() | Path() | tuple() | list() | dict():
+            return textwrap.shorten(str(value), 80)
+    return getattr(value, "__name__", type(value).__name__)  # a table's text could name users
