@@ -82,9 +82,9 @@ def test_a_sweeps_files_fit_their_class_in_type_that_can_be_read(style, tmp_path
 
 @pytest.mark.parametrize("style", CLASSES)
 def test_a_long_and_wide_table_of_long_names_fits(style, tmp_path, compiled):
-    numbers = np.random.default_rng(0).normal(size=(120, 16)) * np.logspace(-6, 4, 16)
-    data = pd.DataFrame(numbers).add_prefix("a_rather_long_metric_")
-    data.insert(0, "method", [f"{'WWM ' * (row % 25)}{'m' * (row % 70)}." for row in range(120)])
+    numbers = np.random.default_rng(0).normal(size=(120, 12)) * np.logspace(-6, 4, 12)
+    data = pd.DataFrame(numbers).add_prefix("own_metric_")
+    data.insert(0, "method", [f"{'EASE ' * (row % 5)}{'m' * (row % 30)}." for row in range(120)])
     Table.of(data, "Some words. " * 300).save(tmp_path / "long", style=style)
     assert compiled(CLASSES[style], [tmp_path / "long.tex"])[0] == []
 

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from poprec.evaluation.measures import MEASURES, RANKING_METRICS
+from poprec.evaluation.metrics import METRICS
 from poprec.evaluation.results import Results
 from poprec.evaluation.statistics import ALPHA, FEWEST_CONTRIBUTORS
 from poprec.evaluation.summaries import GAP, GAP_IN_GAIN, user_group_names
 from poprec.report.tables import heading
 
+OF_ITEM_GROUPS = {"group_recall": "recall", "listed_share": "exposure"}
 SIGNIFICANCE = (
     f"Significant means p < {ALPHA} after Holm's correction over all of a dataset's tests."
 )
@@ -79,10 +80,9 @@ def subject(results: Results, data: pd.DataFrame) -> str:
     """A table's first sentence, as in "Accuracy and popularity bias of the top 10 on ml-small"."""
 
     def kind(metric: str) -> str:
-        if metric in RANKING_METRICS:
-            return "accuracy"
-        is_bias = metric in MEASURES and not MEASURES[metric].needs_ratings
-        return "popularity bias" if is_bias else heading(metric)
+        if metric not in METRICS or METRICS[metric].needs_ratings:
+            return heading(metric)
+        return "accuracy" if METRICS[metric].needs_relevant else "popularity bias"
 
     kinds = _some(dict.fromkeys(map(kind, data["metric"].unique())), 3)
     where = f" on {results.datasets[0]}" if len(results.datasets) == 1 else ""

@@ -12,10 +12,10 @@ from poprec.errors import SettingsError
 from poprec.evaluation import summaries
 from poprec.evaluation.groups import Groups
 from poprec.evaluation.held_out import HeldOut, Relevant
-from poprec.evaluation.measures import MEASURES, RANKING_METRICS, Metrics, choose
+from poprec.evaluation.metrics import ITEM_GROUP_METRICS, METRICS, Metrics, choose
 from poprec.evaluation.results import Results
 from poprec.evaluation.statistics import ALPHA
-from poprec.evaluation.summaries import GAP, GAP_IN_GAIN, ITEM_GROUP_MEASURES
+from poprec.evaluation.summaries import GAP, GAP_IN_GAIN
 from poprec.evaluation.trials import Methods, run_trials
 from poprec.report import captions
 from poprec.report.layout import Cell
@@ -95,10 +95,8 @@ def compare(
     """
     if callable(methods):
         raise TypeError('Give each method a name, as in {"TopPop": poprec.TopPop()}.')
-    if (
-        metrics is not None
-        and choose(metrics, checked_ratings(test), True).keys() & RANKING_METRICS
-    ):
+    chosen = {} if metrics is None else choose(metrics, checked_ratings(test), True)
+    if any(metric.needs_relevant for metric in chosen.values()):
         HeldOut(train, test, relevant).require_relevant()
     results = run_trials(
         methods,
@@ -153,10 +151,10 @@ def comparison(
 def _with_item_groups_as_metrics(data: pd.DataFrame) -> pd.DataFrame:
     """With the `column` of each value. An item group's values join the rows of all users."""
     data = data.assign(column=data["metric"]).reset_index(drop=True)
-    if not (of_items := data["metric"].isin(list(ITEM_GROUP_MEASURES))).any():
+    if not (of_items := data["metric"].isin(list(ITEM_GROUP_METRICS))).any():
         return data
     items = data[of_items].sort_values("metric", kind="stable")
-    items["column"] = items["metric"].map(heading) + ": " + items["group"]
+    items["column"] = items["metric"].map(captions.OF_ITEM_GROUPS) + ": " + items["group"]
     data = pd.concat([data[~of_items], items.assign(group="all users")])
     is_by_user = data["group"].isin([GAP, GAP_IN_GAIN]).any()
     return data if is_by_user else data.drop(columns="group")
@@ -171,7 +169,7 @@ def _decimals(metric: object, values: pd.Series) -> int:
 def _cells(rows: pd.DataFrame, decimals: int) -> list[Cell]:
     """One metric's cells within one dataset and group."""
     first = rows.iloc[0]
-    measure = (MEASURES | ITEM_GROUP_MEASURES).get(first["metric"])
+    measure = (METRICS | ITEM_GROUP_METRICS).get(first["metric"])
     better = first["better"] if "better" in rows else measure.better if measure else "higher"
     (up, down), best = MARKS[better], np.nan
     may_win = rows["low"].notna() | (not (measure and measure.is_share))

@@ -104,7 +104,7 @@ def _height(words: str, width: float, caption_in: Style | None = None) -> float:
 
 def _tabular(grid: Grid, blocks: list[Block], width: float) -> Iterator[str]:
     columns = grid.printed
-    gap = min(GAP + (width - grid.width) / len(columns), 2 * GAP)
+    gap = min(GAP + (width - grid.width) / len(columns) / 2, 2 * GAP)
     yield rf"{_TYPE}\setlength{{\tabcolsep}}{{{gap * _POINTS / 2:.1f}pt}}"
     if any(column.is_marked for column in columns):
         yield r"\def\sig#1{\makebox[0.8em][l]{$#1$}}% A mark, or its space, so that digits align."
@@ -137,10 +137,7 @@ def _side(column: Column) -> str:
 
 
 def _cell(grid: Grid, cell: Cell, column: Column) -> str:
-    if isinstance(cell.value, str):
-        body = _lines(grid.lines(cell), "t", _side(column))
-    else:
-        body = cell.text.replace("-", "$-$").replace("e$-$", "e-").replace("±", r"$\pm$")
+    body = _lines(grid.lines(cell), "t", _side(column))
     mark = rf"\sig{{{cell.mark.replace('−', '-')}}}" if column.is_marked else ""
     return (rf"\textbf{{{body}}}" if cell.bold else body) + mark
 

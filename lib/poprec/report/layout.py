@@ -35,7 +35,8 @@ class Cell:
         is_tiny = 1e-12 < abs(self.value) < 0.5 * 10**-self.decimals
         form = ".1e" if is_tiny else f"z,.{self.decimals}f"
         numbers = [self.value] if self.margin is None else [self.value, self.margin]
-        return " ± ".join(format(number, form).replace("e-0", "e-") for number in numbers)
+        text = " ± ".join(format(number, form) for number in numbers)
+        return text.replace("e-0", "e-").replace("-", "−")
 
 
 class Column(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from poprec.errors import SettingsError
-from poprec.evaluation.bias import profile_popularity
+from poprec.evaluation.groups import profile_popularity
 from poprec.evaluation.results import Results
 from poprec.evaluation.summaries import GAP, GAP_IN_GAIN, by_item_group, by_user_group, summary
 from poprec.report import captions, figures, text
@@ -201,7 +201,8 @@ class Study:
     def item_groups_chart(self, n: int | None = None) -> Chart:
         self._need_item_groups()
         data = by_item_group(self.results, self._at(n), self.reference)
-        table = data[_VALUES].assign(step=data["group"])
+        kinds = data["metric"].map(captions.OF_ITEM_GROUPS)
+        table = data[_VALUES].assign(step=data["group"], metric=kinds)
         along = (
             "Bands of items, most popular first" if captions.has_bands(self.results) else "Items"
         )

@@ -12,30 +12,15 @@ import numpy as np
 import pandas as pd
 
 from poprec.errors import SettingsError
+from poprec.evaluation.metrics import ITEM_GROUP_METRICS, METRICS
 from poprec.files import saving, write_text
 from poprec.report import latex, text
 from poprec.report.layout import Cell, Column, Grid, narrowed
 from poprec.report.style import Style, resolve
 
-HEADINGS = {
-    "ndcg": "nDCG",
-    "map": "MAP",
-    "mrr": "MRR",
-    "mae": "MAE",
-    "rmse": "RMSE",
-    "arp": "ARP",
-    "aplt": "APLT",
-    "gini": "Gini",
-    "upd": "UPD",
-    "dpi": "DPI",
-    "ips": "IPS",
-    "pop_reo": "PopREO",
-    "pop_rsp": "PopRSP",
-    "group_recall": "recall",
-    "listed_share": "exposure",
-    "p_value": "p",
-    "p_adjusted": "adjusted p",
-}
+HEADINGS = {"mae": "MAE", "rmse": "RMSE", "dpi": "DPI", "ips": "IPS"}
+HEADINGS |= {"p_value": "p", "p_adjusted": "adjusted p"}
+"""Of what is no metric."""
 
 _SCREEN = 58  # em of a notebook's output on a small laptop
 _LEFT_OUT = "The ± intervals are left out, so that the table fits. The CSV file has them."
@@ -211,7 +196,8 @@ def tidy(data: pd.DataFrame | pd.Series) -> pd.DataFrame:
 
 
 def heading(name: str) -> str:
-    return HEADINGS.get(name) or " ".join(HEADINGS.get(word, word) for word in name.split("_"))
+    known = HEADINGS | {key: each.heading for key, each in (METRICS | ITEM_GROUP_METRICS).items()}
+    return known.get(name) or " ".join(known.get(word, word) for word in name.split("_"))
 
 
 def decimals_for(name: object, largest: float, small: float) -> int:

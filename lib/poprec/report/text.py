@@ -12,6 +12,8 @@ MOST_CAPTION_WORDS = 50
 _SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\bvs\.) (?![a-z\d(])")  # not in "Fig. 1" or "e.g. a"
 _OWN_RULES = {
     **{char: "{" + char + "}" for char in "[]*`"},  # after \\ or ! these would be commands
+    "±": r"$\pm$",
+    "−": "$-$",
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
 }
