@@ -14,7 +14,8 @@ from poprec.evaluation.trials import Method
 from poprec.evaluation.tuning import Tuned
 from poprec.models.base import Users
 from poprec.models.baselines import TopPop
-from poprec.models.factors.factorisation import BPR, IALS
+from poprec.models.factors.bpr import BPR
+from poprec.models.factors.ials import IALS
 from poprec.models.neighbours import ItemKNN, RP3beta, UserKNN
 from poprec.models.neighbours.ease import EASE
 

@@ -4,14 +4,9 @@ import numpy as np
 import pandas as pd
 
 from poprec.data.ratings import Ratings
-from poprec.evaluation.measures import MEASURES
-from poprec.evaluation.metrics import user_metrics
+from poprec.evaluation.metrics import METRICS, user_metrics
 from poprec.evaluation.results import Results
-from poprec.evaluation.tuning import Goal
 from poprec.models.baselines import RandomList, TopDPI
-
-FOR_LIKING = Goal("liked_share", within=0.03, of="ndcg")
-"""The rule by which PersonalPopularity is tuned to be judged against its goal."""
 
 OFFLINE = (
     *("ndcg", "precision", "recall", "ips_recall", "tail_recall"),
@@ -38,7 +33,7 @@ def agreement(held_out: Results, at_random: Results) -> pd.DataFrame:
         methods = held_out.methods(dataset)
         values = np.array([results.sample(dataset, name, metric).value for name in methods])
         first, second = np.triu_indices(len(values), 1)
-        direction = 1 if MEASURES[metric].higher_is_better else -1
+        direction = 1 if METRICS[metric].higher_is_better else -1
         return pd.Series(direction * np.sign(values[first] - values[second]))
 
     rows = []
