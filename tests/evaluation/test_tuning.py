@@ -138,6 +138,7 @@ class Tilted(poprec.Recommender):
 
 def test_a_class_of_ones_own_is_tuned_on_its_grid_in_turn_and_on_all_users(train):
     judged = []
+    Tilted.learnt_on.clear()
 
     def count_users(lists, validation, rest):
         judged.append(lists["user"].nunique())
@@ -337,6 +338,19 @@ def test_tuning_asks_if_a_given_test_set_is_unlike_a_random_one(given_uniform):
         results = poprec.run_trials(methods, splits, validation=how, metrics="ndcg")
         assert results.tuning_notes[0].startswith(f"Validation set of given: {how}")
     assert results.tuning_notes[1] == "Winners on an edge of their grid: Tilted (power)."
+
+
+def test_tune_asks_too_if_the_two_sets_were_read_together(given_uniform, tmp_path):
+    files = tmp_path / "train.csv", tmp_path / "test.csv"
+    for part, file in zip(given_uniform, files, strict=True):
+        part.to_frame().to_csv(file, index=False)
+    train = poprec.read_split(*files, scale=(1, 5))[0]
+    for attempt in (lambda: tune(Tilted(), train), lambda: tune_all(train)):
+        with pytest.raises(UnknownValidationError):
+            attempt()
+    assert "random" in tune(Tilted(), poprec.split(train)[0]).validation
+    train.validation = "uniform"  # as a dataset's setting does
+    assert "uniform" in tune(Tilted(), train).validation
 
 
 def test_a_uniform_validation_set_is_the_uniform_split_of_the_training_set(train):

@@ -307,7 +307,7 @@ class Tuner:
         return Tuning(
             model.clone(**best),
             best,
-            pd.concat([_table(candidates), scores], axis=1),
+            pd.concat([_table(candidates, model), scores], axis=1),
             edges,
             f"Validation: {validation}.",
             validation.cut,
@@ -395,10 +395,11 @@ def summarise(tuning: Tuning) -> dict[str, Any]:
     }
 
 
-def _table(candidates: list[dict[str, Any]]) -> pd.DataFrame:
+def _table(candidates: list[dict[str, Any]], model: Recommender) -> pd.DataFrame:
     """The settings as given: pandas would turn a pool of None into NaN, and of 20 into 20.0."""
     names = dict.fromkeys(name for each in candidates for name in each)
-    columns = {name: [each.get(name) for each in candidates] for name in names}
+    own = model.settings()  # for a setting that only some of the grids name
+    columns = {name: [each.get(name, own.get(name)) for each in candidates] for name in names}
     return pd.DataFrame(
         {
             name: pd.Series(values, dtype=object if any(v is None for v in values) else None)
