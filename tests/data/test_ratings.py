@@ -165,6 +165,11 @@ def test_dates_are_no_numbers_of_days(time):
         Ratings(frame(timestamp=time), time_unit="days")
 
 
+def test_marks_in_times_that_are_not_in_doubt():
+    assert Ratings(frame(timestamp=["7", "1 313", "980"])).times.tolist() == [7, 1313, 980]
+    assert Ratings(frame(timestamp=["0,5", "1,313", "9"])).times.tolist() == [0.5, 1.313, 9]
+
+
 def test_a_unit_may_agree_with_the_dates_but_needs_times():
     assert Ratings(frame(timestamp=JAN_31), time_unit="seconds").time_unit == "dates"
     with pytest.raises(DataError, match="time_unit needs times"):
@@ -182,6 +187,8 @@ def test_a_unit_may_agree_with_the_dates_but_needs_times():
         ([JAN_31, FEB_1 * 1000, MAR_2], "row 1: '1706745600000' is not a time like the others"),
         ([JAN_31 * 1000, FEB_1, MAR_2 * 1000], "row 1: '1706745600' is not a time like"),
         ([20240131, 20240231, 20240302], "row 1: '20240231' is not a time like"),
+        (["7", "1,313", "980"], "row 1: '1,313' may have a decimal or a thousands mark"),
+        (["7", "1.313", "980"], "row 1: '1.313' may have a decimal or a thousands mark"),
         (["2024-01-31", "7", "2024-03-02"], "row 1: '7' is not a time like"),
         ([JAN_31, np.inf, None], "row 1: 'inf' is not a time"),
     ],

@@ -12,7 +12,7 @@ import pandas as pd
 from poprec.arguments import checked_arguments
 from poprec.data.downloads import fetch
 from poprec.data.ratings import Ratings
-from poprec.data.readers.attributes import joined, read_info
+from poprec.data.readers.attributes import flagged_names, read_info
 from poprec.data.readers.checks import check_table
 from poprec.data.readers.formats import read_table
 from poprec.data.readers.reading import read_ratings, read_split
@@ -274,7 +274,7 @@ def _load_coat(path: Path) -> tuple[Ratings, Ratings]:
             stem = f"user_item_features/{kind}_features"
             names = pd.MultiIndex.from_tuples(n.split(":") for n in lines(f"{stem}_map.txt"))
             flags = pd.DataFrame(np.loadtxt(lines(f"{stem}.ascii")), columns=names)
-            frame = pd.DataFrame({name: joined(flags[name]) for name in names.unique(0)})
+            frame = pd.DataFrame({name: flagged_names(flags[name]) for name in names.unique(0)})
             return frame.rename_axis(kind)
 
         chosen, shown = np.loadtxt(lines("train.ascii")), np.loadtxt(lines("test.ascii"))

@@ -4,7 +4,7 @@ import csv
 
 import pandas as pd
 
-from poprec.data.readers.columns import AS_ROWS, named
+from poprec.data.readers.columns import AS_ROWS, positions_of
 from poprec.data.readers.delimited import COMMENT, SEPARATOR_NAMES, SEPARATOR_OPTION, SEPARATORS
 from poprec.data.readers.tables import SKIPPED_ABOVE, Table
 from poprec.data.readers.unpacking import USE_LESS
@@ -81,4 +81,4 @@ def _names(lines: pd.Series, source: str, separator: str | None) -> pd.Series:
         return [user, *filter(str.strip, items)]
 
     rows = lines.map(cells)
-    return rows.iloc[1:] if named("user", rows.iloc[0][:1]) else rows
+    return rows.iloc[1:] if positions_of("user", rows.iloc[0][:1]) else rows

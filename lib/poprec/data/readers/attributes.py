@@ -11,9 +11,9 @@ import pandas as pd
 
 from poprec.data.ids import as_text
 from poprec.data.readers.cells import as_meant, is_blank, read_ids
-from poprec.data.readers.columns import RECBOLE_TYPE, named, plain
+from poprec.data.readers.columns import RECBOLE_TYPE, plain, positions_of
 from poprec.data.readers.formats import read_table
-from poprec.data.readers.tables import Table, typed
+from poprec.data.readers.tables import Table, in_pandas, typed
 from poprec.errors import DataError
 from poprec.resources import within_memory
 
@@ -42,7 +42,7 @@ def read_titles(titles: Titles, encoding: str | None = None) -> dict[str, str]:
         return dict(zip(as_text(known.index), known, strict=True))
     table = read_table(titles, _MEMBERS["item"], encoding=encoding)
     names = list(table.frame.columns)
-    ids, labels = _id_columns("item", names), named("title", names)
+    ids, labels = _id_columns("item", names), positions_of("title", names)
     if names[:2] == [0, 1]:
         ids, labels = [0], [1]
     if not (ids and labels):
@@ -57,6 +57,7 @@ def read_titles(titles: Titles, encoding: str | None = None) -> dict[str, str]:
 @within_memory("Reading the attributes")
 def read_info(info: Info, kind: str, encoding: str | None = None) -> pd.DataFrame:
     """A checked frame of attributes, each of numbers or of text, indexed by ascending ID."""
+    info = in_pandas(info)
     if isinstance(info, str | Path):
         table = _with_names(read_table(info, _MEMBERS[kind], {kind: kind}, None, encoding), kind)
     elif isinstance(info, pd.DataFrame | pd.Series):
@@ -90,7 +91,7 @@ def read_info(info: Info, kind: str, encoding: str | None = None) -> pd.DataFram
     return frame.iloc[order].set_axis(pd.Index(vocabulary.ids.tolist(), name=kind))
 
 
-def joined(flags: pd.DataFrame) -> pd.Series:
+def flagged_names(flags: pd.DataFrame) -> pd.Series:
     """For each row, the names of the columns that hold a 1, as `a|b`."""
     names = flags.columns.to_numpy(object)
     return pd.Series(["|".join(names[row]) for row in flags.to_numpy() == 1], flags.index)
@@ -98,9 +99,9 @@ def joined(flags: pd.DataFrame) -> pd.Series:
 
 def _id_columns(kind: str, names: list[Any]) -> list[int]:
     """`movieId` is surer than `id`, but `id` than `artist`, which may be an attribute."""
-    found = named(kind, names)
+    found = positions_of(kind, names)
     sure = [at for at in found if plain(names[at]).endswith((kind, "id", "isbn", "asin"))]
-    return sure or named("id", names) or found
+    return sure or positions_of("id", names) or found
 
 
 def _frame_table(frame: pd.DataFrame, kind: str) -> Table:
@@ -123,7 +124,7 @@ def _with_names(table: Table, kind: str) -> Table:
         )
     frame = table.frame.set_axis(names, axis=1)
     if names[-1] in _GENRES:
-        genres = joined(frame[_GENRES].isin(["1"]))
+        genres = flagged_names(frame[_GENRES].isin(["1"]))
         frame = frame[["item", "title"]].assign(genres=genres)
     return replace(table, frame=frame)
 
@@ -135,7 +136,7 @@ def _values(cells: pd.Series, header: str) -> np.ndarray:
     if cells.dtype == object:
         cells = cells.map(lambda c: "|".join(map(str, c)) if pd.api.types.is_list_like(c) else c)
     text = typed(cells).str.normalize("NFC").replace("(no genres listed)", "")
-    if re.search(r"(?i):token[_ ]seq$", header) and not named("title", [header]):
+    if re.search(r"(?i):token[_ ]seq$", header) and not positions_of("title", [header]):
         text = text.str.replace(r"\s+", "|", regex=True)
     # A leading zero, as in a postal code, makes it text. Among text, NA may be a place.
     numbers = text.str.fullmatch(r"-?(0|[1-9][0-9]{0,14})(,[0-9]{1,2}|\.[0-9]+([eE][-+]?\d\d)?)?")

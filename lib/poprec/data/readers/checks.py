@@ -20,10 +20,10 @@ from poprec.data.readers.columns import (
     HOW_TO_NAME,
     IF_ADJACENCY,
     Columns,
-    by_name,
+    columns_option,
     find_columns,
-    named,
     option,
+    positions_of,
 )
 from poprec.data.readers.inference import ENOUGH, check_interactions, infer_scale
 from poprec.data.readers.tables import Table, typed
@@ -61,7 +61,9 @@ def check_table(
     assumed = "" if table.headed or columns else " (assumed, as there is no header)"
     notes = {**table.notes, "columns": used + assumed}
     unrated = {role: names[at] for role, at in found.items()} | {"rating": "-"}
-    without_values = by_name(unrated) if table.headed else option("--columns user,item", "columns=")
+    without_values = (
+        columns_option(unrated) if table.headed else option("--columns user,item", "columns=")
+    )
     table = table.pick(found)
     values = np.broadcast_to(1.0, len(table.frame))
 
@@ -126,7 +128,7 @@ def _differ_undated(rows: pd.DataFrame) -> bool:
 def _find_columns(table: Table, columns: Columns, implicit: bool) -> dict[str, int]:
     """The position of each role: by its name or as given, unless the cells speak against that."""
     names = list(table.frame.columns)
-    is_wide = len(names) >= 5 and len(table.frame) > 1 and not named("item", names)
+    is_wide = len(names) >= 5 and len(table.frame) > 1 and not positions_of("item", names)
     alike = _matrix_columns(table) if is_wide else []
     matrix = DataError(
         f"{table.source} looks like a matrix, with a row for each user and a column for each "

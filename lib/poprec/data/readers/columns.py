@@ -58,7 +58,7 @@ def plain(name: Any) -> str:
     return re.sub(rf"{RECBOLE_TYPE}|[\W_]", "", str(name).strip().casefold())
 
 
-def named(role: str, names: Sequence[Any]) -> list[int]:
+def positions_of(role: str, names: Sequence[Any]) -> list[int]:
     """The positions of the names that best fit a role."""
     for pattern in _NAMES[role]:
         if found := [at for at, name in enumerate(names) if re.fullmatch(pattern, plain(name))]:
@@ -69,7 +69,7 @@ def named(role: str, names: Sequence[Any]) -> list[int]:
 def header_score(row: Sequence[str], columns: Columns) -> int:
     """How many known or given column names a row holds."""
     given = {plain(name) for name in _parse(columns)[0].values() if isinstance(name, str)}
-    known = {at for role in _NAMES for at in named(role, row)}
+    known = {at for role in _NAMES for at in positions_of(role, row)}
     return sum(at in known or plain(cell) in given for at, cell in enumerate(row) if cell)
 
 
@@ -85,9 +85,9 @@ def find_columns(
     def refuse(problem: str, advice: str = "") -> DataError:
         how = HOW_TO_NAME
         if headed:
-            likely = {role: named(role, names) for role in ROLES[:3]}
+            likely = {role: positions_of(role, names) for role in ROLES[:3]}
             known = {role: names[at[0]] if len(at) == 1 else "NAME" for role, at in likely.items()}
-            how = f"Name them, as in {by_name(known)}. rating=- reads no rating."
+            how = f"Name them, as in {columns_option(known)}. rating=- reads no rating."
         return DataError(f"{source} {has}: {problem}. {how} {advice}".strip())
 
     found = {}
@@ -103,9 +103,15 @@ def find_columns(
         if len(fits) != 1:
             raise refuse(f"no single one is {name!r}, given for the {role}")
         found[role] = fits[0]
-        if complete and any(fits[0] in named(other, names) for other in {*ROLES[:3]} - {role}):
+        if complete and any(
+            fits[0] in positions_of(other, names) for other in {*ROLES[:3]} - {role}
+        ):
             raise refuse(f"the order given would make {names[fits[0]]!r} the {role}")
-        if complete and (meant := named(role, names)) and not named(role, [names[fits[0]]]):
+        if (
+            complete
+            and (meant := positions_of(role, names))
+            and not positions_of(role, [names[fits[0]]])
+        ):
             raise refuse(
                 f"the order given would make {names[fits[0]]!r} the {role}, and not "
                 f"{names[meant[0]]!r}"
@@ -117,9 +123,9 @@ def find_columns(
         # Once columns are given by position, a time is one only if it is given too.
         if role in given or complete or (role == "timestamp" and given and not headed):
             continue
-        fits = named(role, names) if headed else [default]
+        fits = positions_of(role, names) if headed else [default]
         if role == "rating" and implicit:
-            fits = (named("count", names) or fits)[:1]
+            fits = (positions_of("count", names) or fits)[:1]
         fits = [at for at in fits if at < len(names) and at not in found.values()]
         if len(fits) > 1:
             raise refuse(f"{' or '.join(repr(names[at]) for at in fits)} could be the {role}")
@@ -135,7 +141,7 @@ def find_columns(
     return {role: found[role] for role in ROLES if role in found}
 
 
-def by_name(names: Mapping[str, Any]) -> str:
+def columns_option(names: Mapping[str, Any]) -> str:
     """For a hint: the option that gives these roles these columns."""
     pairs = ",".join(f"{role}={name}" for role, name in names.items())
     return option(f"--columns {shlex.quote(pairs)}", "columns=")
@@ -167,3 +173,6 @@ def _parse(columns: Columns) -> tuple[dict[str, str | int], bool]:
 
 def _role(word: str) -> str:
     return "timestamp" if plain(word) == "time" else plain(word)
+
+
+named = positions_of

@@ -20,10 +20,11 @@ from poprec.data.readers.tables import (
     HEAD_ROWS,
     MAX_COLUMNS,
     Table,
-    arrow_table,
     check_width,
     filled,
     find_start,
+    frame_table,
+    in_pandas,
     with_header,
 )
 from poprec.data.readers.unpacking import USE_LESS, check_size, unpack
@@ -118,7 +119,7 @@ def _read_parquet(data: bytes, source: str) -> Table:
     # As dictionaries, repeated texts stay as small as they are in the file.
     texts = [column.path for column in about.schema if column.physical_type == "BYTE_ARRAY"]
     table = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=texts).read()
-    return arrow_table(table, source)
+    return frame_table(in_pandas(table), source)
 
 
 def _read_workbook(data: bytes, source: str, columns: Columns) -> Table:

@@ -4,29 +4,29 @@ from collections.abc import Mapping, Set
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 from pandas.api.types import is_list_like
 from scipy import sparse
 
-from poprec.data.readers.columns import Columns, named
-from poprec.data.readers.tables import MAX_COLUMNS, Table, arrow_table, frame_table
+from poprec.data.readers.columns import Columns, positions_of
+from poprec.data.readers.tables import MAX_COLUMNS, Table, frame_table, in_pandas
 from poprec.errors import DataError
 
 
 def memory_table(data: Any, name: str, columns: Columns, zero_is_clear: bool) -> Table:
     """`zero_is_clear` if the options say whether a matrix's stored 0 is a rating."""
+    data = in_pandas(data)
     if isinstance(data, pd.DataFrame):
         return frame_table(data, name)
     if sparse.issparse(data) and data.ndim == 2:
         return _matrix_table(data, name, zero_is_clear)
     if isinstance(data, Mapping):
         if columns or (
-            len(data) <= MAX_COLUMNS and named("user", [*data]) and named("item", [*data])
+            len(data) <= MAX_COLUMNS
+            and positions_of("user", [*data])
+            and positions_of("item", [*data])
         ):
             return frame_table(pd.DataFrame(data), name)  # Its keys are columns, and no users.
         return _users_table(data, name)
-    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
-        return arrow_table(pa.table(data), name)
     raise DataError(
         "Ratings takes a table of pandas, polars or Arrow, a SciPy sparse matrix, or "
         f"{{user: items}}; not {type(data).__name__}. For a file, use read_ratings."

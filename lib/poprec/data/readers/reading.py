@@ -1,6 +1,7 @@
 """A researcher's own files of ratings and scores."""
 
 import re
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from poprec.data.ratings import Ratings
 from poprec.data.readers.attributes import Info, Titles
 from poprec.data.readers.cells import Bounds, Missing, MissingIds, is_blank, read_ids, read_numbers
 from poprec.data.readers.checks import check_table
-from poprec.data.readers.columns import FROM_MEMORY, IMPLICIT_OPTION, Columns, named
+from poprec.data.readers.columns import FROM_MEMORY, IMPLICIT_OPTION, Columns, positions_of
 from poprec.data.readers.formats import Layout, read_table
 from poprec.data.readers.tables import Table, frame_table
 from poprec.data.readers.times import TimeUnit
@@ -82,16 +83,7 @@ def read_held_out(
     option = options.get
     file = (option("separator"), option("encoding"), option("layout", "rows"))
     table = _ratings_table(test_path, option("columns"), *file)
-    names = (
-        "columns",
-        "scale",
-        "missing",
-        "implicit",
-        "missing_users",
-        "missing_items",
-        "time_unit",
-    )
-    given = {name: options[name] for name in names if name in options}
+    given = {name: options[name] for name in options.keys() & signature(check_table).parameters}
     parts = check_table(table, **given, trained_on=train.scale)
     test = Ratings.from_parts(**parts, name=train.name)
     if test.implicit and not train.implicit:
@@ -174,8 +166,8 @@ def _score_columns(table: Table) -> dict[str, int]:
         return {"user": 0, "item": 1, "score": 2}
     if not table.headed and len(names) == 6 and table.frame[1].head(1).isin(["Q0", "0"]).all():
         return {"user": 0, "item": 2, "rank": 3, "score": 4}
-    found = {role: named(role, names) for role in ("user", "item", "score")}
-    found["score"] = found["score"] or named("rating", names)
+    found = {role: positions_of(role, names) for role in ("user", "item", "score")}
+    found["score"] = found["score"] or positions_of("rating", names)
     for role, fits in found.items():
         if len(fits) != 1:
             has = f"the columns {names}" if table.headed else f"{len(names)} columns and no header"
@@ -183,7 +175,7 @@ def _score_columns(table: Table) -> dict[str, int]:
                 f"{table.source} has {has}, and no single one is known to be the {role}. Name "
                 "them user, item and score, or give a TREC run: user Q0 item rank score tag."
             )
-    found["rank"] = named("rank", names)
+    found["rank"] = positions_of("rank", names)
     return {role: fits[0] for role, fits in found.items() if fits}
 
 

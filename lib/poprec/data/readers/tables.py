@@ -3,6 +3,7 @@
 import re
 import statistics
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,9 +54,12 @@ def frame_table(frame: pd.DataFrame, source: str) -> Table:
     return Table(frame.reset_index(levels) if levels else frame, source)
 
 
-def arrow_table(table: pa.Table, source: str) -> Table:
-    # Integers with a gap would become floats, which round long IDs.
-    return frame_table(table.to_pandas(integer_object_nulls=True), source)
+def in_pandas(data: Any) -> Any:
+    """An Arrow or polars table as a DataFrame. Anything else stays as it is."""
+    if hasattr(type(data), "__arrow_c_stream__") and hasattr(type(data), "schema"):
+        # Integers with a gap would become floats, which round long IDs.
+        return pa.table(data).to_pandas(integer_object_nulls=True)
+    return data
 
 
 def check_width(width: int, source: str, ragged: bool = False) -> None:

@@ -16,7 +16,7 @@ TimeUnit = Literal[
 SECONDS = {"milliseconds": 0.001, "seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}
 SECONDS |= {"weeks": 604_800, "months": 2_629_800, "years": 31_557_600}
 
-_GROUPED_DIGITS = r"\d{1,3}([,.' \xa0]\d{3}){2,}([,.]0+)?"
+_GROUPED_DIGITS = r"\d{1,3}(([,.]\d{3}){2,}|([' \xa0]\d{3})+)([,.]0+)?"
 _YEAR_LAST = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d\d)\b"
 # A bare time of day would be put on the day of the run.
 _HAS_YEAR = r"\d{4}|\w[/. -]\w+[/. -]\d\d"
@@ -55,12 +55,15 @@ def read_times(
                 f"{table.place(0)}: the times, such as {str(cells.iloc[0])[:80]!r}, are dates, "
                 f"and no numbers of {unit}. Leave out time_unit."
             )
-    if not np.isnan(times).any():
+    if meaning != "dates" and (at := _thousands_or_decimals(cells)) is not None:
+        fault = "may have a decimal or a thousands mark"
+    elif unclear.any():
+        at, fault = int(unclear.argmax()), "does not show which is the day and which the month"
+    elif np.isnan(times).any():
+        at = int(np.isnan(times).argmax())
+        fault = "is not a time" if np.isnan(numbers[at]) else "is not a time like the others"
+    else:
         return _keep_order(times, cells), meaning, None
-    at = int(np.argmax(unclear if unclear.any() else np.isnan(times)))
-    fault = "is not a time" if np.isnan(numbers[at]) else "is not a time like the others"
-    if unclear[at]:
-        fault = "does not show which is the day and which the month"
     return times, meaning, f"{table.place(at)}: {str(cells.iloc[at])[:80]!r} {fault}. {_ADVICE}"
 
 
@@ -69,6 +72,16 @@ def could_be_times(cells: pd.Series) -> bool:
     text = typed(cells.iloc[:: len(cells) // 200 + 1])
     numbers, dates, unclear = _written(text[text != ""].reset_index(drop=True))
     return len(dates) == 0 or np.mean(unclear | (np.fmax(numbers, dates) >= 1e7)) > 0.5
+
+
+def _thousands_or_decimals(cells: pd.Series) -> int | None:
+    """The place of a number like 1,313, unless another shows that the mark starts a fraction."""
+    if cells.dtype.kind in "iuf":
+        return None
+    text = typed(cells)
+    marked = text.str.contains("[,.]").to_numpy(bool)
+    doubtful = marked.any() and text[marked].str.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}").all()
+    return int(marked.argmax()) if doubtful else None
 
 
 def _keep_order(seconds: np.ndarray, cells: pd.Series) -> np.ndarray:
