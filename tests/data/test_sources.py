@@ -1,12 +1,14 @@
 """From a dataset's settings to its splits. All the ratings here are synthetic."""
 
+from pathlib import Path
+
 import pytest
 
 import poprec
 from poprec.data.archive import read_archive, write_archive
 from poprec.errors import DataError
 from poprec.runs.dataset_settings import Cut, Source
-from poprec.runs.sources import Data, read
+from poprec.runs.sources import Data, load_data, read
 
 FILES = {
     "ratings": "2,8\n1,8\n1,7\n3,8\n",
@@ -55,8 +57,8 @@ def test_a_given_split_knows_how_popular_its_test_items_are(files):
 
 
 def test_sort_orders_by_user_and_then_item(files):
-    ratings = read(Source(ratings=files["ratings"], sort=True), "").ratings
-    assert pairs(ratings) == [[1, 7], [1, 8], [2, 8], [3, 8]]
+    train, _ = load_data(files["ratings"], test=Path(files["test"]), sort=True)
+    assert pairs(train) == [[1, 7], [1, 8], [2, 8], [3, 8]]
 
 
 def test_what_is_shared_names_no_user_and_no_folder(tmp_path):

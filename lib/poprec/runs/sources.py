@@ -24,8 +24,15 @@ from poprec.errors import DataError, MissingDataError
 from poprec.evaluation import held_out
 from poprec.files import checksum, digest
 from poprec.report.tables import Table
-from poprec.runs.dataset_settings import FILE_SETTINGS, NOT_FILES, READING_SETTINGS, Cut, Source
-from poprec.runs.settings import Settings
+from poprec.runs.dataset_settings import (
+    FILE_SETTINGS,
+    NOT_FILES,
+    READING_SETTINGS,
+    Cut,
+    Dataset,
+    Source,
+)
+from poprec.runs.settings import Settings, validate
 
 Splits = dict[str, tuple[Ratings, Ratings]]
 """Training and test sets by the name of their data."""
@@ -98,6 +105,19 @@ def read(source: Source, data_dir: str) -> Data:
         part.name = source.title
     parts[0].validation = parts[2] if source.validation_file else source.validation
     return Data(parts[0], parts[1] if parts[1:] else None, source.filters)
+
+
+def load_data(
+    ratings: str | Path, *, seed: int = 0, data_dir: str | Path = "data/raw", **settings: Any
+) -> tuple[Ratings, Ratings]:
+    """The training and test set that a run with this seed makes from a dataset's settings.
+
+    For example, `load_data("ml-small", split="time", core=5)`. See docs/settings.md.
+    """
+    given = {"ratings": ratings, **settings}
+    dataset = validate(Dataset, {k: str(v) if isinstance(v, Path) else v for k, v in given.items()})
+    data = read(dataset, str(data_dir)).sample_users(dataset.users, seed)
+    return data.split(dataset, seed)
 
 
 def _read_once(source: Source, data_dir: str, copies: Path | None) -> Data:

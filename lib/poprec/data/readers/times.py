@@ -55,8 +55,9 @@ def read_times(
                 f"{table.place(0)}: the times, such as {str(cells.iloc[0])[:80]!r}, are dates, "
                 f"and no numbers of {unit}. Leave out time_unit."
             )
-    if meaning != "dates" and (at := _thousands_or_decimals(cells)) is not None:
-        fault = "may have a decimal or a thousands mark"
+    if meaning != "dates" and (marked := _thousands_or_decimals(cells)).any():
+        times[marked] = np.nan
+        at, fault = int(marked.argmax()), "may have a decimal or a thousands mark"
     elif unclear.any():
         at, fault = int(unclear.argmax()), "does not show which is the day and which the month"
     elif np.isnan(times).any():
@@ -74,14 +75,11 @@ def could_be_times(cells: pd.Series) -> bool:
     return len(dates) == 0 or np.mean(unclear | (np.fmax(numbers, dates) >= 1e7)) > 0.5
 
 
-def _thousands_or_decimals(cells: pd.Series) -> int | None:
-    """The place of a number like 1,313, unless another shows that the mark starts a fraction."""
-    if cells.dtype.kind in "iuf":
-        return None
-    text = typed(cells)
+def _thousands_or_decimals(cells: pd.Series) -> np.ndarray:
+    """Which cells are like 1,313, unless another shows that the mark starts a fraction."""
+    text = typed(cells if cells.dtype.kind == "O" else cells[:0])
     marked = text.str.contains("[,.]").to_numpy(bool)
-    doubtful = marked.any() and text[marked].str.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}").all()
-    return int(marked.argmax()) if doubtful else None
+    return marked & text[marked].str.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}").all()
 
 
 def _keep_order(seconds: np.ndarray, cells: pd.Series) -> np.ndarray:
@@ -139,6 +137,8 @@ def _as_dates(numbers: np.ndarray) -> np.ndarray | None:
             dates = _from_digits(numbers * 10 ** (10 - places))
             if np.isnan(dates).sum() < 0.5 * len(dates):
                 return dates
+    if _YEAR_1980 <= low <= high < _YEAR_2100:  # the usual case, without a copy
+        return numbers
     return _from_unix(numbers)
 
 
