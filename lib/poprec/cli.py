@@ -60,14 +60,13 @@ def _reproduce(options: argparse.Namespace) -> None:
 
 
 def _copy_figures(run_folder: Path, folder: Path) -> None:
-    from poprec.files import drafting, files_in, replaced_by, replacing, set_aside
+    from poprec.files import drafting, files_in, move_in, replaced_by, set_aside
 
     with drafting(folder) as draft:
         for path in (run_folder / "figures").glob("[!.]*.*"):
             shutil.copy(path, draft)
         set_aside(folder, replaced_by(draft, folder), files_in(draft), "other figures")
-        with replacing(folder, draft):
-            pass
+        move_in(draft, folder)
 
 
 def _redraw(options: argparse.Namespace) -> None:

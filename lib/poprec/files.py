@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import time
 import uuid
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -47,7 +47,7 @@ def write_text(path: str | Path, text: str) -> None:
 
 @contextmanager
 def drafting(folder: Path) -> Iterator[Path]:
-    """An empty folder inside `folder`, in which files are completed before `replacing`."""
+    """An empty folder inside `folder`, in which files are completed before `move_in`."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as draft:
         yield Path(draft)
@@ -74,8 +74,7 @@ def saving(stem: str | Path) -> Iterator[Path]:
                 "saved. Choose another name."
             )
         set_aside(stem.parent, replaced, files_in(draft), f"other {stem.name}")
-        with replacing(stem.parent, draft, undo=undo.name):
-            pass
+        move_in(draft, stem.parent, undo=undo.name)
 
 
 @contextmanager
@@ -86,24 +85,23 @@ def locked(folder: Path, blocking: bool = True) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def replacing(
-    folder: Path,
+def move_in(
     draft: Path,
+    folder: Path,
     dropped: Collection[str] = (),
-    written: Collection[str] = (),
+    then: Mapping[str, Callable[[], object]] | None = None,
     undo: str = _UNDO,
-) -> Iterator[None]:
-    """Move a draft's files into `folder` and run the block, as one step that happens or does not.
+) -> None:
+    """Delete the `dropped` files and move the draft's in, as one step that happens or does not.
 
-    The `dropped` files are deleted, and the block may change the `written` ones. Until the step is
-    complete, the folder `undo` holds all that is needed to take it back, also after a kill.
+    `then` has the step's files that are made from the others, each with the function that writes
+    it. Until the end, the folder `undo` holds what is needed to take the step back after a kill.
     """
     _undo(folder / undo)
-    new = files_in(draft)
+    new, then = files_in(draft), then or {}
     with drafting(folder) as scratch:
         (scratch / undo).mkdir()
-        for file in {*new, *dropped, *written}:
+        for file in {*new, *dropped, *then}:
             if (folder / file).exists():
                 _copy(folder / file, scratch / undo / "old" / file)
             else:
@@ -115,7 +113,8 @@ def replacing(
                 (folder / file).unlink(missing_ok=True)
             for file in new:
                 _put(draft / file, folder / file)
-            yield
+            for write in then.values():
+                write()
             (folder / undo).replace(scratch / undo)
         finally:
             _undo(folder / undo)

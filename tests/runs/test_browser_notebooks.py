@@ -81,25 +81,18 @@ def test_rerunning_cells_loses_no_export_and_mixes_no_settings(tmp_path):
         page.get_by_role("link", name="report.html").last.click()
         expect(page.get_by_role("tab", name="report.html")).to_be_visible()
         report = page.frame_locator("iframe")
-        report.get_by_role("link", name="fig1.tex").click()
-        expect(report.get_by_text(r"\label{fig:fig1}")).to_be_visible()
-        report.get_by_role("link", name="long_tail.pdf").click()
-        expect(report.get_by_text("Open figures/long_tail.pdf")).to_be_visible()
-        page.get_by_role("button", name="Trust HTML").click()
-        expect(report.locator(".on-disk").first).to_be_visible()
-        with page.expect_response("**/figures/fig1.svg*") as response:
-            report.get_by_role("link", name="fig1.svg").click()
-        assert response.value.ok
+        expect(report.get_by_text("Open in New Browser Tab")).to_be_visible()
+        expect(report.get_by_role("link", name="fig1.tex")).to_have_count(0)
 
         both = exports(folder)
         command(page, "docmanager:open", path="notebooks/05_figures.ipynb")
         retype(page, "pool = 20", "pool = 5")
         run_cell(page, "pool = 5")
         run_cell(page, "def fig1(")
-        expect(page.get_by_text("`pool` changed after poprec.start").last).to_be_visible()
+        assert exports(folder) == both
         run_cell(page, "poprec.start(")
         run_cell(page, "def fig1(")
-        expect(page.get_by_text("earlier parameters (pool = 20)").last).to_be_visible()
+        expect(page.get_by_text("made with pool = 20").last).to_be_visible()
         assert list(tmp_path.glob("data/runs/*")) == [folder]
 
         command(page, "notebook:run-all-cells")

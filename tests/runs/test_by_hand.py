@@ -1,8 +1,10 @@
 """Notebooks as a person runs them: cell by cell, more than once, and side by side."""
 
+import ast
 import json
 import re
 import shutil
+import symtable
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -22,13 +24,6 @@ from poprec.runs.settings import PARAMETERS, resolve
 from poprec.runs.store import default_folder
 
 TABLE = pd.DataFrame({"dataset": ["a"], "better": [9], "worse": [1], "equal": [90]})
-OTHER_VALUES = {
-    **dict.fromkeys(["seed", "seeds", "factors", "epochs", "pool", "window", "rounds"], 3),
-    **dict.fromkeys(["neighbours", "study_users", "candidates", "repeats", "cuts"], 3),
-    **dict.fromkeys(["learning_rate", "regularisation", "loss", "period"], 0.001),
-    **{"baseline": "mahout", "both_baselines": False, "relevant": "positive", "style": "ieee"},
-    "hyperparameters": "tuned",
-}
 
 
 @pytest.fixture(autouse=True)
@@ -47,61 +42,9 @@ def exports(folder):
     return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 
-@pytest.mark.parametrize("name", sorted(SUITE))
-def test_any_cell_can_be_run_again_but_not_with_other_parameters(name, here):
-    # Two datasets, so that a variable left over from a loop would be the wrong one's.
-    train, test = poprec.split(synthetic.ratings(seed=1, users=30), share=0.4)
-    train.to_frame().to_csv("train.csv", index=False)
-    test.to_frame().to_csv("test.csv", index=False)
-    datasets = [
-        {"ratings": "ratings.csv", "split": "ra"},
-        {"ratings": "train.csv", "test": "test.csv"},
-    ]
-    injected = {"datasets": datasets, "seeds": 2, "rounds": 2, "out": "run"}
-
-    cells = json.loads(notebook_path(name).read_bytes())["cells"]
-    cells = [cell for cell in cells if cell["cell_type"] == "code"]
-    namespace = {"__name__": "__main__"}
-
-    def run(cell):
-        exec("".join(cell["source"]), namespace)
-        if "parameters" in cell["metadata"].get("tags", []):
-            namespace.update(injected)
-
-    for cell in cells:
-        run(cell)
-    first = exports(here / "run")
-    assert len(first) > 1
-    for cell in reversed(cells):
-        run(cell)
-        assert exports(here / "run") == first, "".join(cell["source"])
-    assert not (here / "run/earlier").exists()
-
-    sources = ["".join(cell["source"]) for cell in cells]
-    [start_cell] = [source for source in sources if "poprec.start(" in source]
-    exporting = [source for source in sources if re.search(r"run\.(figure|show|finish)\(", source)]
-    exporting = [source for source in exporting if "run.data" not in source]  # those start anew
-    declared = set(re.findall(r"^(\w+) = ", sources[0], re.M)) - {"user", "out"}
-    others = OTHER_VALUES | {"datasets": datasets[::-1], "ratings": "train.csv"}
-    [watch] = namespace["_poprec_watches"].values()
-    after_run_all, watched = dict(namespace), dict(vars(watch))
-    for parameter in sorted(declared):
-        namespace[parameter] = others[parameter]
-        with pytest.raises(SettingsError, match=f"`{parameter}` changed after poprec.start"):
-            namespace["run"].show("table", TABLE)
-        if parameter != "style":
-            exec(start_cell, namespace)
-            refusals = []
-            for source in exporting:
-                try:
-                    exec(source, namespace)
-                except SettingsError as error:
-                    refusals.append(str(error))
-            assert refusals
-            assert all("computed with earlier parameters" in each for each in refusals)
-        namespace.update(after_run_all)
-        vars(watch).update(watched, _changed={})
-    assert exports(here / "run") == first
+def code_of(path):
+    cells = json.loads(path.read_bytes())["cells"]
+    return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
 
 
 @pytest.fixture
@@ -110,9 +53,9 @@ def cell():
     main_module = sys.modules["__main__"]
     shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
 
-    def run(source, cell_id=None):
-        shell.parent_header = {"metadata": {"cellId": cell_id}}
-        shell.run_cell(source, silent=False).raise_error()
+    def run(*sources):
+        for source in sources:
+            shell.run_cell(source, silent=False).raise_error()
         return shell.user_ns
 
     run("import pandas as pd, poprec")
@@ -121,85 +64,139 @@ def cell():
     sys.modules["__main__"] = main_module
 
 
-START = "run = poprec.start('mine', globals(), ratings='ratings.csv', out='run')"
-COMPUTE = "table = pd.DataFrame({'used': [alpha]})"
-EXPORT = "run.show('table', table, f'Made with {alpha}.');"
+def test_a_notebook_mixes_no_settings_and_leaves_the_users_variables_alone(cell, here):
+    parameters, start, *rest = code_of(notebook_path("03_pbsvdpp"))
+    parameters += '\nratings = "ratings.csv"; pool = "all"; epochs = 2.0'
+    [export] = [source for source in rest if "run.show(" in source]
+    [finish] = [source for source in rest if "run.finish(" in source]
+    folder = cell(parameters, start, *rest)["run"].folder
+    first = exports(folder)
+
+    cell("for window in (2, 3): pass", "ratings = train.to_frame(); loss = 'bpr'; pi = 3.14")
+    cell("old = run.table('overlap')", export, finish, start.replace("=ratings", "='ratings.csv'"))
+    cell("baseline = 'mahout'", parameters, start, export)
+    assert exports(folder) == first
+    assert not (folder / "earlier").exists()
+
+    variables = cell(parameters + "; factors = 4", start)
+    for source in (export, finish):
+        with pytest.raises(SettingsError, match="made with factors = 18"):
+            cell(source)
+    cell(*rest, "run.show('both', pd.concat([old, run.table('overlap')]))")
+    assert "4 factors" in (variables["run"].folder / "results/overlap.md").read_text()
+    assert (len(variables["run"].table("both")), variables["pi"]) == (2, 3.14)
+    assert exports(folder) == first
 
 
-def test_a_parameter_of_ones_own_is_followed_too(cell):
-    other = "run.show('other', table);"
-    for source in ("alpha = 1", START, COMPUTE, EXPORT, other, "alpha = 2", START):
-        variables = cell(source)
-    with pytest.raises(SettingsError, match=r"`table` was computed with .*\(alpha = 1\)"):
+START = "run = poprec.start('mine', ratings='ratings.csv', out='run', {})"
+COMPUTE = "table = pd.DataFrame({'used': [run.own.get('alpha')]})"
+EXPORT = "run.show('table', table);"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "message"),
+    [
+        ("", "own={'alpha': 2}", "no alpha"),
+        ("own={'alpha': 1}", "own={'alpha': 2}", "alpha = 1"),
+        ("factors=8", "factors=9, own={'alpha': 2}", "factors = 8"),
+    ],
+)
+def test_an_old_table_is_not_exported_under_a_new_value(cell, before, after, message):
+    cell(START.format(before), COMPUTE, EXPORT, "run.show('other', table);", START.format(after))
+    with pytest.raises(SettingsError, match=f"made with {message}"):
         cell(EXPORT)
-    assert variables["table"].value["used"].item() == 1
-    cell(COMPUTE)
-    cell(EXPORT)
+    cell(COMPUTE, EXPORT)
     assert poprec.Run("run").table("table")["used"].item() == 2
     assert {path.stem for path in Path("run/results").iterdir()} == {"table"}
 
 
-def test_a_parameter_that_is_changed_and_changed_back_exports_nothing(cell):
-    for source in ("alpha = 1", START, "alpha = 2", COMPUTE, "alpha = 1"):
-        cell(source)
-    with pytest.raises(SettingsError, match="`alpha` changed"):
-        cell(EXPORT)
-    cell(START)
-    with pytest.raises(SettingsError, match="`table` was computed"):
-        cell(EXPORT)
-
-
-def test_an_edited_start_cell_outdates_results_but_a_second_one_does_not(cell):
-    start = "run = poprec.start('mine', ratings='ratings.csv', seed={})"
-    cell(start.format(1), "first")
-    cell(f"alpha = 1; {COMPUTE}")
-    cell(start.format(2), "second")
-    cell(EXPORT)
-    cell(start.format(3), "first")
-    with pytest.raises(SettingsError, match="seed = 1"):
-        cell(EXPORT)
-
-
-def test_new_bytes_in_the_ratings_file_outdate_results(cell):
-    for source in ("alpha = 1", START, COMPUTE, EXPORT):
-        cell(source)
+def test_results_carry_their_settings_and_data_before_any_export():
+    run = start("mine", out="run")
+    results = run.trials({"TopPop": poprec.TopPop()}, run.data.splits(), metrics="ndcg")
+    start("mine", out="run", style="ieee").show("rows", results.rows, of=results)
+    with pytest.raises(SettingsError, match="made with seed = 0"):
+        start("mine", seed=1).show("rows", results.rows, of={"a": [results]})
     synthetic.frame()[1:].to_csv("ratings.csv", index=False)
-    cell(START)
-    with pytest.raises(SettingsError, match="other data"):
-        cell(EXPORT)
+    run = start("mine", out="run")
+    with pytest.raises(SettingsError, match="made with other data"):
+        run.finish("Found.", of=results)
     with pytest.raises(SettingsError, match="data has changed"):
-        cell("run.table('table')")
+        run.table("rows")
 
 
-def test_copied_notebooks_show_a_presets_values_and_share_their_folder(here):
+def test_a_released_notebook_runs_beside_variables_of_the_users_own():
+    parameters, *rest = code_of(Path(__file__).parents[1] / "stored/05_figures-0.3.ipynb")
+    variables = {"loss": "bpr", "period": 0.5, "rounds": 7}
+    exec(parameters + "\nratings = 'ratings.csv'; seeds = 2; both_baselines = False", variables)
+    for source in rest:
+        exec(source, variables)
+    run = variables["run"]
+    assert (run.settings.rounds, run.settings.period, variables["loss"]) == (7, 0.1, "bpr")
+    assert (run.folder / "figures/fig2.pdf").exists()
+
+
+def test_a_setting_of_one_notebook_leaves_the_others_and_the_folder_alone():
+    first = start("01_data_prep")
+    first.show("counts", TABLE)
+    for loss in (0.1, 0.2):
+        start("07_long_tail", loss=loss).show(f"cost_{round(10 * loss)}", TABLE)
+    start("01_data_prep", out=first.folder).show("sizes", TABLE)
+    assert {path.stem for path in first.folder.glob("results/*")} == {"counts", "sizes", "cost_2"}
+    assert poprec.Run(first.folder).settings.loss == 0.2
+    report = (first.folder / "report.html").read_text()
+    assert "loss: 0.2" in report
+    assert "Unlike the run" not in report
+
+
+def test_copied_notebooks_show_a_presets_values(here):
     (here / "a.toml").write_text('preset = "paper"\npool = "all"\ndatasets = ["ratings.csv"]')
     assert main(["notebooks", "copies", "--config", "a.toml"]) == 0
-    for name in ("01_data_prep", "05_figures", "07_long_tail"):
-        cells = json.loads((here / f"copies/{name}.ipynb").read_bytes())["cells"]
-        assert not any(cell.get("outputs") for cell in cells)
-        [cell] = [cell for cell in cells if "parameters" in cell["metadata"].get("tags", [])]
-        exec("".join(cell["source"]), variables := {})
-        assert (variables["baseline"], variables["pool"]) == ("mahout", None)
-        assert poprec.start(name, variables).folder == default_folder(resolve("a.toml"))
+    assert "baseline" not in code_of(here / "copies/01_data_prep.ipynb")[0]
+    variables = {}
+    for source in code_of(here / "copies/05_figures.ipynb")[:2]:
+        exec(source, variables)
+    assert (variables["baseline"], variables["pool"]) == ("mahout", None)
+    assert variables["run"].folder == default_folder(resolve("a.toml"))
 
 
 @pytest.mark.parametrize("name", sorted(SUITE))
-def test_papermill_sees_every_parameter(name):
-    cells = json.loads(notebook_path(name).read_bytes())["cells"]
-    [cell] = [cell for cell in cells if "parameters" in cell["metadata"].get("tags", [])]
-    declared = set(re.findall(r"^(\w+) = ", "".join(cell["source"]), re.M))
+def test_a_notebook_declares_and_hands_over_what_it_uses(name):
+    parameters, start, *rest = code_of(notebook_path(name))
+    declared = set(re.findall(r"^(\w+) = ", parameters, re.M))
     assert set(papermill.inspect_notebook(notebook_path(name))) == declared
-    assert declared - {"user"} <= PARAMETERS - {"config", "preset"}
+    [call] = [n for n in ast.walk(ast.parse(start)) if ast.unparse(n).startswith("poprec.start(")]
+    assert {n.id for n in ast.walk(call) if isinstance(n, ast.Name)} - {"poprec"} == declared
+
+    below = "\n".join(rest)
+    used = set(re.findall(r"\bsettings\.(\w+)", below))
+    for helper, names in USED_BY.items():
+        used |= set(names) if helper in used else set()
+    assert used & PARAMETERS <= declared
+    for source in rest:  # no cell reads a parameter's variable, which may have changed
+        cell = symtable.symtable(source, "cell", "exec")
+        read = {each.get_name() for each in global_symbols(cell) if each.is_referenced()}
+        assert read.isdisjoint(declared), source
+
+
+USED_BY = {
+    "svdpp": ["factors", "epochs", "learning_rate", "regularisation"],
+    "model_seeds": ["seeds"],
+    "repeat_seeds": ["repeats"],
+}
+
+
+def global_symbols(scope):
+    yield from (each for each in scope.get_symbols() if each.is_global())
+    for inner in scope.get_children():
+        yield from global_symbols(inner)
 
 
 def test_a_value_replaces_only_itself_in_a_parameters_cell():
     source = 'title = "é"; factors = 18  # k=18\npool: int = (\n    20\n)\nmine = 1'
     cell = {"cell_type": "code", "metadata": {"tags": ["parameters"]}, "source": source}
-    set_parameters(
-        {"cells": [cell]}, {"factors": 8, "pool": None, "seed": 1, "epochs": 2}, ["seed"]
-    )
+    set_parameters({"cells": [cell]}, {"factors": 8, "pool": None, "seed": 1})
     assert "".join(cell["source"]) == (
-        'title = "é"; factors = 8  # k=18\npool: int = (\n    None\n)\nmine = 1\nseed = 1'
+        'title = "é"; factors = 8  # k=18\npool: int = (\n    None\n)\nmine = 1'
     )
 
 
@@ -241,7 +238,7 @@ def test_notebooks_that_run_at_once_keep_each_others_files():
     with ThreadPoolExecutor(3) as pool:
         [folder] = set(pool.map(work, ["a", "b", "c"]))
     assert len(list(folder.glob("results/*.tex"))) == 12
-    assert (folder / "report.html").read_text().count('.tex" onclick') == 12
+    assert (folder / "report.html").read_text().count('.tex"') == 12
 
 
 def test_other_settings_set_the_whole_version_aside_under_a_label(capsys):

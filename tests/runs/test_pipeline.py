@@ -17,7 +17,7 @@ import pytest
 import poprec
 import synthetic_ratings as synthetic
 from poprec.cli import main
-from poprec.runs import batch, notebooks, provenance
+from poprec.runs import batch, notebooks
 from poprec.runs.notebooks import SUITE, notebook_path
 from poprec.runs.settings import Settings
 
@@ -275,10 +275,12 @@ def test_only_what_could_change_a_number_runs_a_notebook_again(copy, tmp_path, m
     assert runs_again()
 
 
-def test_comments_and_line_ends_are_no_change_to_code():
-    digest = provenance.source_digest('def f():\n    """One."""\n    return 1\n')
-    assert provenance.source_digest("# Hello\r\ndef f():\r\n  return 1\r\n") == digest
-    assert provenance.source_digest("def f():\n    return 2\n") != digest
+def test_a_setting_of_one_notebook_runs_only_that_notebook_again(copy):
+    run = poprec.Run(copy)
+    origin = run.origin.with_settings(run.settings.model_copy(update={"loss": 0.2}))
+    assert [name for name in DEFAULT if batch._must_run(run, origin, name, True)] == [
+        "07_long_tail"
+    ]
 
 
 OWN = """
@@ -299,7 +301,9 @@ def test_an_edited_notebook_is_named_and_ones_own_joins_the_report(
     notebook.cells.append(nbformat.v4.new_code_cell("run.finish('An edited finding.')"))
     nbformat.write(notebook, tmp_path / "03_pbsvdpp.ipynb")
     monkeypatch.setattr(batch, "notebook_path", lambda name: tmp_path / f"{name}.ipynb")
-    own = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(OWN)])
+    parameters = nbformat.v4.new_code_cell("loss = 'bpr'", metadata={"tags": ["parameters"]})
+    code = OWN.replace('"mine"', '"mine", globals()') + "assert loss == 'bpr'"
+    own = nbformat.v4.new_notebook(cells=[parameters, nbformat.v4.new_code_cell(code)])
     nbformat.write(own, tmp_path / "mine.ipynb")
     (tmp_path / "finding.txt").write_text("From a file beside it.")
 
@@ -353,7 +357,11 @@ def test_a_failed_notebook_is_named_and_replaces_nothing(folder, copy, tmp_path,
     code = OWN.replace("mine", "05_figures").replace('"gains"', '"fig2"')  # fails at its last line
     own = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
     nbformat.write(own, tmp_path / "own.ipynb")
+    (copy / "notebooks/failed").mkdir()
+    (copy / "notebooks/failed/own.ipynb").write_text("mended by hand")
     assert main(arguments(folder, copy, "--notebook", tmp_path / "own.ipynb")) == 1
+    [kept] = copy.glob("earlier/*/notebooks/failed/own.ipynb")
+    assert kept.read_text() == "mended by hand"
     cause, where = capsys.readouterr().err.splitlines()
     assert re.match(r"poprec: own failed in cell \d+: FileNotFoundError", cause)
     assert where == f"See {copy / 'notebooks/failed/own.ipynb'}"

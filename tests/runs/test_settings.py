@@ -1,13 +1,17 @@
 import os
 import subprocess
 import sys
+from typing import get_args
 
 import pytest
 
 import synthetic_ratings
-from poprec.cli import main
+from poprec.cli import CHOICES, main
+from poprec.data.splits import SplitName
 from poprec.errors import SettingsError
-from poprec.runs.settings import Settings, resolve
+from poprec.report.style import STYLES
+from poprec.runs.notebooks import BY_NUMBER
+from poprec.runs.settings import PRESETS, Baseline, Settings, resolve
 from poprec.runs.sources import Datasets
 
 
@@ -56,9 +60,9 @@ def test_a_file_of_settings(tmp_path, name, text):
     ("changes", "message"),
     [
         ({"factor": 3}, "factor: there is no such setting"),
-        ({"epochs": 0}, "epochs: .* greater than 0"),
+        ({"epochs": 0}, "epochs cannot be 0"),
         ({"learning_rate": float("nan")}, "learning_rate"),
-        ({"seeds": 10**9}, "seeds: .* less than or equal to 100"),
+        ({"seeds": 10**9}, "seeds cannot be .* at most 100"),
         ({"datasets": [{"ratings": "ml-small", "missing": 0}]}, "missing is for a ratings file"),
         ({"style": "nature"}, "'acm'"),
         (
@@ -90,6 +94,14 @@ def test_the_command_refuses_before_any_notebook_starts(
     assert main(["reproduce", *arguments]) == 1
     assert message in capsys.readouterr().err
     assert not list(tmp_path.rglob("*.ipynb"))
+
+
+def test_help_loads_no_large_package_and_offers_the_real_choices():
+    script = "import sys, poprec.cli; poprec.cli._parser(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"numpy", "pydantic"}.isdisjoint(loaded)
+    real = [PRESETS, get_args(SplitName), get_args(Baseline), STYLES, BY_NUMBER]
+    assert list(map(set, CHOICES.values())) == list(map(set, real))
 
 
 def test_inspect(tmp_path, capsys):

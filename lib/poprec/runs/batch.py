@@ -48,13 +48,14 @@ def reproduce(settings: Settings, out: str | Path | None = None, only: Sequence[
         # The user's own may read any table, so they come last; and any file, so they always run.
         failures = failures or _run_all(folder, origin, own, 1)
         with store.locked_draft(folder) as draft:
-            records = exports.redraw(Run(folder), draft, settings.style)
-            with store.publishing(folder, draft, records):
-                run = Run(folder) if failures else store.write_manifest(folder, origin.shared())
-                exports.write_report(run, [f"{name} failed." for name in failures])
+            run, notes = Run(folder), [f"{name} failed." for name in failures]
+            records = exports.redraw(run, draft, settings.style)
+            store.publish(
+                folder, draft, records, run.origin if failures else origin.shared(), notes
+            )
     if failures:
         raise NotebookError("\n".join(failures.values()))
-    return run
+    return Run(folder)
 
 
 def redraw(folder: str | Path, style: str) -> Path:
@@ -63,9 +64,8 @@ def redraw(folder: str | Path, style: str) -> Path:
     with _alone_in(folder), store.locked_draft(folder) as draft:
         run = Run(folder)
         origin = run.origin.with_settings(run.origin.settings.model_copy(update={"style": style}))
-        with store.publishing(folder, draft, exports.redraw(run, draft, style)):
-            run = store.write_manifest(folder, origin, run.manifest.get("by", ""))
-            return exports.write_report(run)
+        store.publish(folder, draft, exports.redraw(run, draft, style, everything=True), origin, [])
+    return folder / "report.html"
 
 
 @contextmanager
@@ -98,8 +98,8 @@ def _must_run(run: Run, origin: Origin, name: str, has_ratings: bool) -> bool:
     if SUITE[name].needs_ratings and not has_ratings:
         note = f"{name} is left out: it needs ratings, and this data is implicit."
         records = {name: Record(origin=origin.shared(), notes=[note])}
-        with store.locked_draft(run.folder) as draft, store.publishing(run.folder, draft, records):
-            store.write_manifest(run.folder, origin.shared())
+        with store.locked_draft(run.folder) as draft:
+            store.publish(run.folder, draft, records, origin.shared(), notes=None)
         print(f"Note: {note}", flush=True)
         return False
     record, notebook = run.records().get(name), read_notebook(notebook_path(name))
@@ -165,8 +165,7 @@ def _run(folder: Path, origin: Origin, path: Path, kernels: Kernels) -> str | No
     shutil.rmtree(draft / "earlier", ignore_errors=True)
     with store.locked_draft(folder):
         store.check_settings(folder, origin.settings)
-        with store.publishing(folder, draft, records):
-            store.write_manifest(folder, origin.shared())
+        store.publish(folder, draft, records, origin.shared(), notes=None)
     failed.unlink(missing_ok=True)
     done = f"{path.stem}: done in {time.perf_counter() - started:.0f} s"
     notes = (note for record in records.values() for note in record.notes)

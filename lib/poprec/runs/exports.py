@@ -6,13 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from poprec.files import write_text
+from poprec.files import digest, set_aside, write_text
 from poprec.report import figures, page
 from poprec.report.comparison import Comparison
 from poprec.report.tables import Table, to_csv
-from poprec.runs import store
 from poprec.runs.notebooks import SUITE
-from poprec.runs.provenance import drawing_digest
 from poprec.runs.run import Exhibit, Record, Run
 
 
@@ -20,11 +18,13 @@ def export(
     exhibit: Exhibit, data: pd.DataFrame, folder: Path, style: str, own: Any = None, **options: Any
 ) -> None:
     """Write one exhibit's files. `own` is its figure, if a notebook drew that."""
-    exhibit.style, exhibit.drawn_by = style, drawing_digest()
+    exhibit.style = style
     result = folder / "results" / exhibit.name
     if exhibit.kind != "figure":
-        return as_table(exhibit, data).save(result)
-    figure = own if exhibit.own else figures.named(exhibit.drawing or exhibit.name)(data, style)
+        return as_table(exhibit, data).save(result, style=style)
+    figure = (
+        own if exhibit.own else figures.drawing_of(exhibit.drawing or exhibit.name)(data, style)
+    )
     stem = folder / "figures" / exhibit.name
     figures.export(figure, data, stem, exhibit.caption, style, **options)
     return write_text(f"{result}.csv", to_csv(data))
@@ -34,16 +34,16 @@ def as_table(exhibit: Exhibit, data: pd.DataFrame) -> Table:
     return (Comparison if exhibit.kind == "comparison" else Table).of(data, exhibit.caption)
 
 
-def redraw(run: Run, draft: Path, style: str) -> dict[str, Record]:
-    """Export again whatever has another style or older drawing code, or lacks a file."""
+def redraw(run: Run, draft: Path, style: str, everything: bool = False) -> dict[str, Record]:
+    """Export again whatever has another style or lacks a file, and return the new records."""
     records = run.records()
     for name, record in records.items():
         for exhibit in record.exhibits:
-            is_current = (exhibit.style, exhibit.drawn_by) == (style, drawing_digest())
+            is_whole = all((run.folder / file).exists() for file in exhibit.exports)
             if exhibit.own:
                 if style != (exhibit.style or record.origin.settings.style):
                     print(f"Run {name} again to redraw its own {exhibit.name}.", flush=True)
-            elif not (is_current and all((run.folder / f).exists() for f in exhibit.exports)):
+            elif everything or exhibit.style != style or not is_whole:
                 export(exhibit, run.table(exhibit.name), draft, style)
     return records
 
@@ -75,7 +75,22 @@ def write_report(run: Run, notes: Sequence[str] = ()) -> Path:
         notes=notes,
         facts=_facts(run, records),
     )
-    return store.write_page(run.folder, html)
+    return _write_page(run.folder, html)
+
+
+def _write_page(folder: Path, html: str) -> Path:
+    """Write report.html. Its last line is a checksum, by which an edited page is told and kept."""
+
+    def signed(text: str) -> str:
+        return f"{text}\n<!-- {digest(text)} -->"
+
+    path = folder / "report.html"
+    if path.exists():
+        old = path.read_text(encoding="utf-8", errors="replace")
+        if old != signed(old.rpartition("\n")[0]):
+            set_aside(folder, [path.name], [], "edited or older report")
+    write_text(path, signed(html))
+    return path
 
 
 def _section(run: Run, name: str, record: Record) -> page.Section:

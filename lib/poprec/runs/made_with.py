@@ -26,7 +26,7 @@ def mark(made: Made, origin: Origin) -> Made:
 
 def check(made: Any, origin: Origin) -> None:
     for each in _parts(made):
-        if earlier := _origins.get(id(each), origin).differences(origin):
+        if id(each) in _origins and (earlier := _origins[id(each)].differences(origin)):
             raise SettingsError(
                 f"This rests on a result that was made with {', '.join(earlier)}, unlike this run. "
                 "Run the cells below poprec.start again. To export an old table on purpose, give "

@@ -21,7 +21,7 @@ from poprec.runs.sources import checksums
 
 FORMAT = 4
 """In format 1, records have no origin. Up to format 2, each model holds its own ratings. Up to
-format 3, the notebooks share every setting, and an exhibit does not say how it was drawn."""
+format 3, the notebooks share every setting, and an exhibit does not say its style."""
 
 
 class Origin(BaseModel):
@@ -74,8 +74,6 @@ class Exhibit(BaseModel):
     own: bool = False
     """Drawn by a notebook's own code, so that only the notebook can redraw it."""
     style: str = ""
-    drawn_by: str = ""
-    """A digest of the code that drew it."""
 
     @property
     def exports(self) -> list[str]:

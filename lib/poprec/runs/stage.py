@@ -25,7 +25,7 @@ from poprec.report.tables import tidy
 from poprec.resources import parallel_map
 from poprec.runs import made_with, sources, store
 from poprec.runs.display import Shown
-from poprec.runs.exports import as_table, export, write_report
+from poprec.runs.exports import as_table, export
 from poprec.runs.notebooks import SUITE
 from poprec.runs.run import Exhibit, Origin, Record, Run, archive_name
 from poprec.runs.settings import Settings, among, from_parameters
@@ -62,14 +62,16 @@ def start(
     out = draft or out or (Path.cwd().parent if is_executed else None)
     folder = Path(str(out)).expanduser().absolute() if out else None
 
-    existing_run = store.existing_run(folder) if folder else None
-    lent = _lent_settings(existing_run, _checked(name))
+    existing_run, lent = store.existing_run(folder) if folder else None, None
+    # A run lends its settings, but not back to the only notebook that they came from.
+    if existing_run and (draft or is_executed or existing_run.records().keys() != {name}):
+        lent = existing_run.settings.shared() if name in SUITE else existing_run.settings
     resolved = folder_settings = from_parameters(given, lent)
     _say_what_wins(given, resolved)
     if lent and all(dataset in lent.datasets for dataset in resolved.datasets):
         folder_settings = resolved.model_copy(update={"datasets": lent.datasets})
     folder = folder or store.default_folder(resolved)
-    store.check_settings(folder, folder_settings, but_for=name)
+    store.check_settings(folder, folder_settings, but_for=_checked(name))
     if draft and existing_run:
         if conflicts := folder_settings.shared().differences(existing_run.settings.shared()):
             raise SettingsError(
@@ -81,13 +83,6 @@ def start(
         origin = Origin.now(folder_settings)
     origin.own = {key: repr(value) for key, value in (own or {}).items()}
     return Stage(folder, name, resolved, dict(own or {}), origin)
-
-
-def _lent_settings(run: Run | None, name: str) -> Settings | None:
-    """A run lends its settings, but not back to the only notebook that they came from."""
-    if run is None or (run.manifest.get("by") == name and run.records().keys() <= {name}):
-        return None
-    return run.settings.shared() if name in SUITE else run.settings
 
 
 @dataclass(repr=False)
@@ -182,9 +177,8 @@ class Stage:
         """Export a table or a comparison as CSV, Markdown and LaTeX, and show it."""
         if isinstance(table, Comparison):
             caption = f"{table.caption} {caption}".strip()
-            return self._exhibit(
-                Exhibit(kind="comparison", name=name, caption=caption), table.data, of
-            )
+            exhibit = Exhibit(kind="comparison", name=name, caption=caption)
+            return self._exhibit(exhibit, table.data, of)
         return self._exhibit(Exhibit(kind="table", name=name, caption=caption), table, of)
 
     def table(self, name: str) -> pd.DataFrame:
@@ -248,10 +242,9 @@ class Stage:
             export(exhibit, table, draft, self.settings.style, **drawing)
             by_name = {each.name.casefold(): each for each in [*record.exhibits, exhibit]}
             record.exhibits = list(by_name.values())
-        if hasattr(builtins, "__IPYTHON__"):  # a script runs in order, and may share a table
-            made_with.mark(
-                given if isinstance(given, pd.DataFrame | pd.Series) else [], self._made_with
-            )
+        # A script runs in order, and may well export one table with several settings.
+        if hasattr(builtins, "__IPYTHON__") and isinstance(given, pd.DataFrame | pd.Series):
+            made_with.mark(given, self._made_with)
         if exhibit.kind == "figure":
             shown = Shown.figure(self.folder / "figures" / f"{exhibit.name}.png", exhibit.caption)
         else:
@@ -266,7 +259,7 @@ class Stage:
         with store.locked_draft(self.folder) as draft:
             store.check_settings(self.folder, shared.settings, but_for=self.name)
             run = store.existing_run(self.folder)
-            run = run or store.write_manifest(self.folder, shared, self.name)
+            run = run or store.write_manifest(self.folder, shared)
             record = run.records().get(self.name) or Record(origin=self._origin)
             if record.origin.differences(self._origin):
                 is_open = Path.cwd() == self.folder / "notebooks"  # the user works in that file
@@ -280,10 +273,8 @@ class Stage:
             outputs = {name.casefold(): name for name in [*record.outputs, *written]}
             sums = record.outputs | {name: checksum(draft / "stages" / name) for name in written}
             record.outputs = {name: sums[name] for name in outputs.values()}
-            with store.publishing(self.folder, draft, {self.name: record}):
-                if not self._in_batch:
-                    started_by = run.manifest.get("by", "")
-                    write_report(store.write_manifest(self.folder, shared, started_by))
+            notes: list[str] | None = None if self._in_batch else []
+            store.publish(self.folder, draft, {self.name: record}, shared, notes)
             self._written.update(written)
 
     def _shown(self, shown: Shown, files: list[str]) -> Shown:

@@ -7,7 +7,7 @@ that says what differed.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -19,11 +19,12 @@ from poprec.files import (
     file_name,
     files_in,
     locked,
+    move_in,
     replaced_by,
-    replacing,
     set_aside,
     write_text,
 )
+from poprec.runs.exports import write_report
 from poprec.runs.run import FORMAT, Origin, Record, Run
 from poprec.runs.settings import Settings, home
 
@@ -86,11 +87,12 @@ def locked_draft(folder: Path) -> Iterator[Path]:
         yield draft
 
 
-@contextmanager
-def publishing(folder: Path, draft: Path, new: dict[str, Record]) -> Iterator[None]:
+def publish(
+    folder: Path, draft: Path, new: dict[str, Record], origin: Origin, notes: Sequence[str] | None
+) -> None:
     """Put notebooks' records, and their files in `draft`, in the place of those before.
 
-    The block, which belongs to the same step, may write the manifest and the report.
+    The same step writes `origin` into the manifest, and the report unless its `notes` are None.
     """
     run = Run(folder)
     before, names = run.records(), {name.casefold() for name in new}
@@ -113,8 +115,9 @@ def publishing(folder: Path, draft: Path, new: dict[str, Record]) -> Iterator[No
     # Records of format 1 have the manifest's origin, so they must get their own before it changes.
     for name, record in (records if run.manifest["format"] == 1 else new).items():
         write_text(draft / "stages" / f"{name}.json", record.model_dump_json(indent=2))
-    with replacing(folder, draft, dropped, written=("manifest.json", "report.html")):
-        yield
+    write_manifest(draft, origin)
+    report = {} if notes is None else {"report.html": lambda: write_report(Run(folder), notes)}
+    move_in(draft, folder, dropped, then=report)
 
 
 def publish_sweep(folder: Path, draft: Path, settings: dict[str, str]) -> None:
@@ -130,32 +133,14 @@ def publish_sweep(folder: Path, draft: Path, settings: dict[str, str]) -> None:
     _set_aside(folder, lost, {*old_files, *files, _SWEEP_RECORD}, changes)
     values = {"format": FORMAT, "files": files, "settings": settings}
     write_text(draft / _SWEEP_RECORD, json.dumps(values, indent=2))
-    with replacing(folder, draft, dropped):
-        pass
+    move_in(draft, folder, dropped)
 
 
-def write_manifest(folder: Path, origin: Origin, started_by: str = "") -> Run:
-    """`started_by` is the notebook that the settings came from, in a run by hand."""
-    settings = origin.settings
-    seeds = {"splits_and_samples": settings.seed, "svdpp": settings.model_seeds}
+def write_manifest(folder: Path, origin: Origin) -> Run:
+    seeds = {"splits_and_samples": origin.settings.seed, "svdpp": origin.settings.model_seeds}
     manifest = {"format": FORMAT, **origin.model_dump(mode="json"), "seeds": seeds}
-    write_text(folder / "manifest.json", json.dumps(manifest | {"by": started_by}, indent=2))
+    write_text(folder / "manifest.json", json.dumps(manifest, indent=2))
     return Run(folder)
-
-
-def write_page(folder: Path, html: str) -> Path:
-    """Write report.html. Its last line is a checksum, by which an edited page is told and kept."""
-
-    def signed(text: str) -> str:
-        return f"{text}\n<!-- {digest(text)} -->"
-
-    path = folder / "report.html"
-    if path.exists():
-        old = path.read_text(encoding="utf-8", errors="replace")
-        if old != signed(old.rpartition("\n")[0]):
-            set_aside(folder, [path.name], [], "edited or older report")
-    write_text(path, signed(html))
-    return path
 
 
 def _sweep_record(folder: Path) -> tuple[set[str], dict[str, str]]:
