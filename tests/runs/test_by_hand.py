@@ -289,7 +289,7 @@ def test_a_damaged_record_is_named_and_its_files_are_not_lost(text):
     assert "is damaged: mine" in (run.folder / "report.html").read_text()
     run.show("table", TABLE.assign(better=8))
     [version] = run.folder.glob("earlier/*")
-    assert poprec.Run(version).table("table")["better"].item() == 9
+    assert pd.read_csv(version / "results/table.csv")["better"].item() == 9
 
 
 def test_a_folder_holds_its_ratings_once_and_a_saved_model_stands_alone(here):
@@ -357,9 +357,9 @@ def test_a_value_that_is_given_always_wins(here, capsys):
 
 def test_a_file_listed_twice_is_cut_anew_once_and_captions_name_the_real_split():
     datasets = [{"ratings": "ratings.csv", "name": how, "split": how} for how in ("ra", "rb")]
-    run = poprec.start("mine", datasets=datasets, study_users=7)
+    run = poprec.start("mine", datasets=datasets)
     splits = run.data.resplit()
-    assert run.describe(splits).startswith("Data: ratings (split: random, share 0.2; 7 of 40")
+    assert run.describe(splits).startswith("Data: ratings (split: random, share 0.2; 40 users")
     assert "split: rb" in run.describe(run.data.splits())
 
 

@@ -1,6 +1,5 @@
 """A notebook's handle on its settings, its data and its run folder."""
 
-import builtins
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from IPython import get_ipython
 
 from poprec.data.archive import write_archive
 from poprec.errors import NeedsRatingsError, SettingsError
@@ -243,7 +243,7 @@ class Stage:
             by_name = {each.name.casefold(): each for each in [*record.exhibits, exhibit]}
             record.exhibits = list(by_name.values())
         # A script runs in order, and may well export one table with several settings.
-        if hasattr(builtins, "__IPYTHON__") and isinstance(given, pd.DataFrame | pd.Series):
+        if get_ipython() and isinstance(given, pd.DataFrame | pd.Series):
             made_with.mark(given, self._made_with)
         if exhibit.kind == "figure":
             shown = Shown.figure(self.folder / "figures" / f"{exhibit.name}.png", exhibit.caption)

@@ -65,9 +65,6 @@ def check_sweep_folder(folder: Path) -> None:
             raise SettingsError(f"{folder} is not a sweep's, but has {name}. Choose another.")
 
 
-check_not_a_run = check_sweep_folder
-
-
 def check_settings(folder: Path, settings: Settings, but_for: str = "") -> None:
     """Refuse a folder in which a notebook, `but_for` one, has results of other settings."""
     run = existing_run(folder)
