@@ -93,7 +93,7 @@ def _sweep(options: argparse.Namespace) -> None:
     from poprec.runs.sweeps.running import sweep
 
     sys.path.append(str(Path(options.file).expanduser().absolute().parent))  # for module:name
-    print(sweep(options.file, options.out, options.scheduler, options.figures))
+    print(sweep(options.file, options.out, options.scheduler, figures=options.figures))
 
 
 def _notebooks(options: argparse.Namespace) -> None:
@@ -223,7 +223,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(_sweep, "run many methods, settings and seeds into one report").add_argument
     add("file", metavar="FILE", help="the plan, as TOML, YAML or JSON (see docs/sweeps.md)")
-    add("--no-figures", dest="figures", action="store_false", default=None, help="tables only")
+    add("--no-figures", dest="figures", action="store_false", help="tables only")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler (default: run here)")
     add("--out", metavar="DIR", help="the folder for results (default: data/runs/sweep-FILE)")
 

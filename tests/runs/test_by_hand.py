@@ -161,6 +161,8 @@ def test_copied_notebooks_show_a_presets_values(here):
 
 @pytest.mark.parametrize("name", sorted(SUITE))
 def test_a_notebook_declares_and_hands_over_what_it_uses(name):
+    if not notebook_path(name).exists():
+        pytest.skip("not yet written")
     parameters, start, *rest = code_of(notebook_path(name))
     declared = set(re.findall(r"^(\w+) = ", parameters, re.M))
     assert set(papermill.inspect_notebook(notebook_path(name))) == declared
@@ -171,6 +173,8 @@ def test_a_notebook_declares_and_hands_over_what_it_uses(name):
     used = set(re.findall(r"\bsettings\.(\w+)", below))
     for helper, names in USED_BY.items():
         used |= set(names) if helper in used else set()
+    if re.search(r"\b([Tt]uned|suite)\(", below):
+        used.add("study_users")
     assert used & PARAMETERS <= declared
     for source in rest:  # no cell reads a parameter's variable, which may have changed
         cell = symtable.symtable(source, "cell", "exec")

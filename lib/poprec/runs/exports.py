@@ -112,14 +112,14 @@ def _facts(run: Run, records: dict[str, Record]) -> dict[str, Any]:
     """The page is for passing on, so it names files without their folders, and no user."""
 
     def listing(values: dict[str, Any]) -> str:
-        return "; ".join(f"{key}: {value}" for key, value in values.items())
+        return "; ".join(f"{key}: {_or_all(value)}" for key, value in values.items())
 
     current = [each for each in records.values() if each.origin.data == run.origin.data]
     readings = {name: listing(how) for each in current for name, how in each.readings.items()}
     settings = run.settings.shared().model_dump(
         exclude={"datasets", "data_dir", "notebooks", "style"}
     )
-    settings = {key: "all" if value is None else value for key, value in settings.items()}
+    settings = {key: _or_all(value) for key, value in settings.items()}
     for name, record in records.items():
         if per_notebook := record.origin.settings.per_notebook():
             settings[f"but in {name}"] = listing(per_notebook)
@@ -132,3 +132,7 @@ def _facts(run: Run, records: dict[str, Record]) -> dict[str, Any]:
         "Versions": run.origin.versions.items(),
     }
     return {title: rows for title, rows in facts.items() if rows}
+
+
+def _or_all(value: Any) -> Any:
+    return "all" if value is None else value

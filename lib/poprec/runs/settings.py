@@ -80,7 +80,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 PER_NOTEBOOK = (
-    *("neighbours", "rounds", "candidates", "loss"),
+    *("both_baselines", "study_users", "neighbours", "rounds", "candidates", "loss"),
     *("repeats", "hyperparameters", "cuts", "period"),
 )
 """The settings in which the notebooks of one run folder may differ."""
