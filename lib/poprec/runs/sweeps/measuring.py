@@ -87,4 +87,5 @@ def _rows(job: Job, split: str, trial: Trial | None, failure: str) -> list[dict[
     best, choice = trial.listing.best, trial.listing.choice
     about["tuned"] = json.dumps(best) if best else ""
     tuning = {"edges": choice.get("on an edge", ""), "validation": choice.get("validation", "")}
-    return [about | row | tuning for row in trial.means.to_dict("records")]
+    means = trial.means.to_numpy(object)  # ten times quicker than to_dict
+    return [about | dict(zip(trial.means.columns, row, strict=True)) | tuning for row in means]
