@@ -6,7 +6,7 @@ Torch is imported inside each loss, so that a saved model loads without it.
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field, FiniteFloat, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, FiniteFloat, NonNegativeFloat, PositiveFloat
 from scipy.special import expit
 
 from poprec.models.base import Users, checked
@@ -29,6 +29,11 @@ class IPS(LightGCN):
 
     power: Exponent = 0.5
 
+    grid: ClassVar[dict[str, list[Any]]] = {
+        "power": [0.1, 0.3, 0.6, 1],
+        "regularisation": [0.0003, 0.002, 0.01],
+    }
+
     def loss(self, batch: "Batch") -> "Tensor":
         from torch.nn.functional import softplus
 
@@ -47,6 +52,11 @@ class PD(LightGCN):
 
     gamma: Exponent = 0.1
 
+    grid: ClassVar[dict[str, list[Any]]] = {
+        "gamma": [0.02, 0.1, 0.25, 0.5],
+        "regularisation": [0.0003, 0.002, 0.01],
+    }
+
     def loss(self, batch: "Batch") -> "Tensor":
         from torch.nn.functional import elu, softplus
 
@@ -64,12 +74,19 @@ class MACR(LightGCN):
 
         loss   B(s_ui·σ(y_i)·σ(y_u), s_uj·σ(y_j)·σ(y_u)) + α·B(y_i, y_j) + β·B(y_u, y_u)
         score  (s_ui − c)·σ(y_i)·σ(y_u)
+
+    The paper draws users with equal chances. Here a pair has the weight 1/n_u instead (ours).
     """
 
+    regularisation: NonNegativeFloat = 1e-5
     c: FiniteFloat = 40.0
     alpha: NonNegativeFloat = 0.001
     beta: NonNegativeFloat = 0.001
 
+    grid: ClassVar[dict[str, list[Any]]] = {
+        "c": [0, 3, 15, 40],
+        "regularisation": [0.00001, 0.0001, 0.001],
+    }
     _scoring_settings: ClassVar[tuple[str, ...]] = ("c",)
 
     def initial_parameters(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -78,8 +95,10 @@ class MACR(LightGCN):
     def loss(self, batch: "Batch") -> "Tensor":
         from torch.nn.functional import softplus
 
+        weights = 1 / batch.user_counts[batch.users]
+
         def entropy(positive: "Tensor", negative: "Tensor") -> "Tensor":
-            return (softplus(-positive) + softplus(negative)).mean()
+            return (weights * (softplus(-positive) + softplus(negative))).sum() / weights.sum()
 
         y_items = batch.q @ batch.parameters["w"]
         y_i, y_j = y_items[batch.positives], y_items[batch.negatives]
@@ -100,19 +119,27 @@ class SampledSoftmax(LightGCN):
     """A softmax among the batch's items, in which a popular item is more often a negative.
 
     The loss is −log softmax of cos(p_u, q_i)/temperature, and the score is cos(p_u, q_i).
+
+    Args:
+        group: a larger batch is cut into groups of so many pairs, each with its own softmax (ours).
+            The time would otherwise grow with the square of the batch.
     """
 
-    batch_size: PositiveInt | None = 2048
     temperature: PositiveFloat = 0.2
+    group: Annotated[int, Field(ge=2, le=16_384)] = 128
+
+    grid: ClassVar[dict[str, list[Any]]] = {
+        "temperature": [0.05, 0.1, 0.2, 0.5],
+        "regularisation": [0.0003, 0.002, 0.01],
+    }
 
     def loss(self, batch: "Batch") -> "Tensor":
-        from torch.nn.functional import cross_entropy, normalize
+        from torch.nn.functional import normalize
 
-        # An item that the batch has several times is scored once, and counted that often.
-        items, places, times = batch.positives.unique(return_inverse=True, return_counts=True)
-        p, q = normalize(batch.user_vectors), normalize(batch.q[items])
-        logits = times.log().addmm(p, q.T, alpha=1 / self.temperature)
-        return cross_entropy(logits, places) + times[places].log().mean()
+        p = (normalize(batch.p) / self.temperature).index_select(0, batch.users)
+        q = normalize(batch.q).index_select(0, batch.positives)
+        groups = zip(p.split(self.group), q.split(self.group), strict=True)
+        return -sum((users @ items.T).log_softmax(1).trace() for users, items in groups) / len(p)
 
     def score(self, users: Users) -> np.ndarray:
         p = self.user_vectors(users)
