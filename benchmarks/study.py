@@ -12,7 +12,8 @@ from scipy import sparse
 import poprec
 from clicks import DATASETS, arguments, as_accurate, learned, split
 from measuring import THREADS, Race, duration, machine, once, publish, reported, speedup
-from poprec.evaluation.tuning import combinations, validation_split
+from poprec.evaluation.tuning import combinations
+from poprec.evaluation.validation import validation_split
 
 TARGET = 3
 MODELS = {

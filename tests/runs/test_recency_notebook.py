@@ -12,7 +12,8 @@ def test_it_runs_on_a_log_with_times_and_leaves_out_one_without(tmp_path, capsys
     frame.to_csv(tmp_path / "timed.csv", index=False)
     frame.drop(columns="timestamp").to_csv(tmp_path / "timeless.csv", index=False)
     config = tmp_path / "run.toml"
-    config.write_text('preset = "recency"\ndatasets = ["timed.csv", "timeless.csv"]\ncuts = 2')
+    datasets = 'datasets = ["timed.csv", "timeless.csv"]'
+    config.write_text(f'preset = "recency"\n{datasets}\ncuts = 2\nseeds = 2')
     assert main(["reproduce", "--config", str(config), "--out", str(tmp_path / "run")]) == 0
     assert "timeless has no times" in capsys.readouterr().out
 
@@ -24,4 +25,6 @@ def test_it_runs_on_a_log_with_times_and_leaves_out_one_without(tmp_path, capsys
     lists = poprec.TopPop(half_life=7).fit(train).recommend(10)
     assert ndcg == pytest.approx(poprec.evaluate(lists, test, 10, "liked")["ndcg"].item())
     assert run.table("recency_methods")["method"].nunique() == 16
-    assert run.table("recency_goal")["cut"].tolist() == ["1", "2", "all"]
+    tests, wins = run.table("recency_tests"), run.table("recency_wins")
+    assert set(tests["cut"]) == {1, 2}
+    assert wins["ahead"].sum() + wins["behind"].sum() == (tests["p_adjusted"] < 0.05).sum()

@@ -9,6 +9,7 @@ import poprec
 import synthetic_ratings as synthetic
 from poprec.evaluation.papers import exposure
 from poprec.evaluation.papers.exposure import OFFLINE
+from poprec.models.ties import lots_of
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,7 @@ def test_the_published_experiment_in_plain_numpy(parts):
     for fold in range(5):
         train, held_out = chosen[fold_of != fold], chosen[fold_of == fold]
         likes = (train["rating"] >= 4).groupby(train["item"]).sum()
+        likes = likes.iloc[np.argsort(-lots_of(poprec.Ratings(train).items))]  # for the ties
         firsts = [(user, likes.drop(own["item"]).idxmax()) for user, own in train.groupby("user")]
         liked = [
             set(test[test["rating"] >= 4][["user", "item"]].itertuples(index=False, name=None))
