@@ -54,6 +54,6 @@ from .report.comparison import compare as compare
 from .report.study import Study as Study
 from .resources import threads as threads
 from .runs.run import Run as Run
-from .runs.sources import for_each as for_each
+from .runs.sources import for_each as for_each, load_data as load_data
 from .runs.stage import start as start
 from .runs.sweeps.running import sweep as sweep
