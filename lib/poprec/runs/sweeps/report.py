@@ -16,7 +16,7 @@ from poprec.report.comparison import Comparison
 from poprec.report.study import Chart, Study
 from poprec.report.tables import to_csv
 from poprec.runs import store
-from poprec.runs.provenance import drawing_digest, versions
+from poprec.runs.provenance import code_digest, versions
 from poprec.runs.sources import Data
 from poprec.runs.sweeps.entries import Entry
 from poprec.runs.sweeps.labels import explained_names, flat_settings, in_full
@@ -135,7 +135,7 @@ def _figure(report: SweepReport, name: str, label: str, draft: Path) -> page.Ite
         report.style,
         label,
     )
-    stamp = kept / digest(content, drawing_digest(), version("matplotlib"))[:16]
+    stamp = kept / digest(content, code_digest(), version("matplotlib"))[:16]
     files = [f"{name}.{suffix}" for suffix in ("pdf", "svg", "png", "tex", "csv")]
     if not all((stamp / file).exists() for file in files):
         shutil.rmtree(kept, ignore_errors=True)
