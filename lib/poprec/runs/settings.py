@@ -70,11 +70,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "notebooks": ["10"],
     },
     "debiasing": {
-        "datasets": [
-            {"ratings": "adressa"},
-            {"ratings": "ml-small", "split": "uniform"},
-            {"ratings": "ml-small", "split": "random"},
-        ],
+        "datasets": [{"ratings": "adressa"}, {"ratings": "ml-small"}],
         "notebooks": ["11"],
     },
 }
