@@ -12,7 +12,8 @@ from scipy.spatial import distance
 import poprec
 import synthetic_ratings as synthetic
 from poprec.errors import DataError, NeedsRatingsError, SettingsError
-from poprec.evaluation.metrics import METRICS
+from poprec.evaluation.metrics import METRICS, metric
+from poprec.models.ties import lots_of
 
 # In a process of its own with numba off, as ranx takes a minute to compile.
 RANX = """
@@ -104,6 +105,23 @@ def test_measures_that_need_ratings_say_so_on_implicit_data():
         poprec.evaluate(lists, test, metrics=["liked_share"])
 
 
+def test_a_formula_under_the_decorator_is_a_full_metric(small):
+    @metric("Hits@top", needs_relevant=True, bounds=(0, np.inf))
+    def hit_count(lists):
+        return lists.hits
+
+    try:
+        train, test = poprec.split(small)
+        table = poprec.compare(
+            {"a": poprec.EASE()}, train, test, metrics=["hit_count", "precision"]
+        )
+        assert table.data["value"][0] == pytest.approx(10 * table.data["value"][1])
+        assert "Hits@top" in table.to_markdown()
+        assert poprec.tune(poprec.EASE(), train, metric="hit_count").trials["hit_count"].max() > 0
+    finally:
+        del METRICS["hit_count"]
+
+
 def test_rating_errors(held_out):
     model = poprec.MovieAvg(0).fit(synthetic.of([("d", "x", 4), ("b", "y", 2)], scale=(1, 5)))
     errors = poprec.rating_errors(model, held_out)  # predictions 4, 2, 3, 4, 2
@@ -147,8 +165,9 @@ def test_the_bias_measures_by_hand():
 
 def plain_measures(lists, train, test, n):
     """Straight from the definitions, one user at a time."""
+    by_lot = train.items.ids[np.argsort(-lots_of(train.items))]
     train, test = train.to_frame(), test.to_frame()
-    count = train["item"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    count = train["item"].value_counts()[by_lot].sort_values(ascending=False, kind="stable")
     start = ((count.cumsum() - count) / len(train)).to_dict()
     band = {item: (at >= 0.2) + (at >= 0.8) for item, at in start.items()}
     rows, judged = [], []

@@ -9,8 +9,13 @@ import synthetic_ratings as synthetic
 from poprec.errors import DataError, SettingsError
 from poprec.evaluation.groups import item_members
 from poprec.evaluation.summaries import summary
+from poprec.models.ties import lots_of
 
 MODELS = {"TopPop": poprec.TopPop(), "EASE": poprec.EASE(5)}
+
+
+def by_lot(train):
+    return train.items.ids[np.argsort(-lots_of(train.items))]
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +101,7 @@ def test_swapped_sets_are_refused(parts):
 def test_parity_and_item_groups_equal_a_plain_calculation(parts, head):
     train, test = parts[0].with_head(**head), parts[1]
     rated, held = train.to_frame(), test.to_frame().query("rating >= 4")
-    counts = rated["item"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    counts = rated["item"].value_counts()[by_lot(train)].sort_values(ascending=False, kind="stable")
     size = (
         round(0.2 * len(counts))
         if "items" in head
@@ -169,7 +174,7 @@ def test_an_item_of_two_genres_is_half_in_each(parts):
 def test_the_published_user_groups_go_by_the_share_of_head_items(parts):
     train = parts[0].with_head(items=0.2)
     rated = train.to_frame()
-    head = rated["item"].value_counts().sort_index().nlargest(round(0.2 * len(train.items))).index
+    head = rated["item"].value_counts()[by_lot(train)].nlargest(round(0.2 * len(train.items))).index
     share = rated["item"].isin(head).groupby(rated["user"]).mean()
     by_group = share.groupby(poprec.user_groups(train, by="head"), observed=True)
     assert by_group.size().tolist() == [16, 48, 16]

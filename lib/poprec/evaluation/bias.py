@@ -7,8 +7,7 @@ from poprec.data.ratings import Ratings
 from poprec.errors import DataError
 from poprec.evaluation import metrics
 from poprec.evaluation.checked_lists import check_lists, cutoffs_of
-from poprec.evaluation.groups import profile_popularity as profile_popularity
-from poprec.evaluation.measuring import Ratio
+from poprec.evaluation.measuring import over_users
 from poprec.evaluation.top_lists import TopLists
 from poprec.models.popularity import in_head
 
@@ -30,7 +29,7 @@ def popularity_bias(lists: pd.DataFrame, train: Ratings, n: int = 10) -> dict[st
     top = TopLists(checked, cutoffs_of(n), train, checked.users.ids, checked.users.codes)
     of_all = {each.__name__: each(top, slice(None)) for each in (metrics.coverage, metrics.gini)}
     per_user = (metrics.novelty, metrics.arp, metrics.aplt)
-    means = {each.__name__: Ratio(each(top)).of() for each in per_user}
+    means = {each.__name__: over_users(each(top)) for each in per_user}
     return {name: value.item() for name, value in (of_all | means).items()}
 
 

@@ -66,8 +66,7 @@ def item_members(groups: Groups, train: Ratings) -> dict[str, np.ndarray]:
     or a Series by ID.
     """
     if isinstance(groups, str) and groups == "head":
-        head = np.append(in_head(train), False)
-        return {"head": head.astype(float), "tail": (~head).astype(float)}
+        return head_and_tail(train)
     if isinstance(groups, str) and groups == "popularity":
         band = np.append(len(BANDS) * _ratings_ahead(train) // len(train), len(BANDS) - 1)
         return {name: (band == at).astype(float) for at, name in enumerate(BANDS) if at in band}
@@ -78,6 +77,11 @@ def item_members(groups: Groups, train: Ratings) -> dict[str, np.ndarray]:
     else:
         members = _members(_by_row(groups, train.items, train.users), "item")
     return {name: np.append(weights, 0.0) for name, weights in members.items()}
+
+
+def head_and_tail(train: Ratings) -> dict[str, np.ndarray]:
+    head = np.append(in_head(train), False)
+    return {"head": head.astype(float), "tail": (~head).astype(float)}
 
 
 def by_row(values: pd.Series, known: Vocabulary) -> pd.Series:

@@ -1,8 +1,8 @@
 """A test set with its training set. This is the one place that decides who is tested."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class HeldOut:
         if not len(checked_ratings(test)):
             raise DataError("The test set is empty.")
         self.test, self.relevant, self.left_out = test, relevant, 0
+        self.known: dict[Callable, Any] = {}
+        """What `TopLists.of_train` has worked out, for the next method's lists."""
         self.lowest = lowest_relevant(test, relevant)
         if train is not None:
             _check_thresholds(checked_ratings(train), test)

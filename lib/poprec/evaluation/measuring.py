@@ -58,17 +58,20 @@ class Metric:
 
 
 class Ratio(NamedTuple):
-    """Each user's part of a numerator and of a denominator. With no `bottom`, it is a mean."""
+    """Each user's part of a numerator and of a denominator."""
 
     top: np.ndarray
-    bottom: np.ndarray = np.ones(1)
+    bottom: np.ndarray
 
-    def of(self, users: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Σ top / Σ bottom at each cutoff, over those users who have a value. NaN if none has."""
-        top, bottom = (each[..., users] for each in np.broadcast_arrays(self.top, self.bottom))
-        counts = ~np.isnan(top)
-        with np.errstate(invalid="ignore"):
-            return np.where(counts, top, 0).sum(axis=-1) / np.where(counts, bottom, 0).sum(axis=-1)
+    def of(self, users: np.ndarray | slice) -> np.ndarray:
+        return over_users(self.top[..., users], self.bottom[..., users])
+
+
+def over_users(top: np.ndarray, bottom: np.ndarray | float = 1) -> np.ndarray:
+    """Σ top / Σ bottom at each cutoff, over the users who have a value. NaN if none has."""
+    counts = ~np.isnan(top)
+    with np.errstate(invalid="ignore"):
+        return np.where(counts, top, 0).sum(axis=-1) / np.where(counts, bottom, 0).sum(axis=-1)
 
 
 class Measurement:
@@ -103,8 +106,10 @@ class Measurement:
     def overall(self, name: str, users: np.ndarray | None = None) -> np.ndarray:
         """A metric at each cutoff, over all the tested users or those that a mask picks."""
         metric, picked = self.metrics[name], slice(None) if users is None else users
+        if metric.is_ratio:
+            return self.ratios[name].of(picked)
         if metric.per_user:
-            return (self.ratios[name] if metric.is_ratio else Ratio(self.columns[name])).of(picked)
+            return over_users(self.columns[name][:, picked])
         if metric.is_own:
             return self._totals[name] if users is None else np.array(self._own(name, users), float)
         return metric.formula(self.lists, picked)
@@ -120,7 +125,7 @@ class Measurement:
         if "rated" in self.columns:
             table["rated"] = self.columns["rated"].sum(axis=1)
         counts = {"users_not_in_training": self.held_out.left_out}
-        return pd.DataFrame(table | counts | {"relevant": self.held_out.relevant})
+        return pd.DataFrame(table | counts | {"relevant": self.held_out.relevant}, copy=False)
 
     def per_user(self) -> pd.DataFrame:
         """The table of `user_metrics`."""

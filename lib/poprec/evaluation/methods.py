@@ -13,7 +13,8 @@ from poprec.evaluation.tuning import Objective, Tuned, Tuner, Tuning, rememberin
 from poprec.evaluation.validation import CannotTuneError, Validation
 from poprec.models.base import Recommender
 from poprec.models.baselines import MovieAvg, PureSVD, RandomList, TopDPI, TopLiked, TopPop
-from poprec.models.factors.factorisation import BPR, IALS
+from poprec.models.factors.bpr import BPR
+from poprec.models.factors.ials import IALS
 from poprec.models.factors.lightgcn import LightGCN
 from poprec.models.factors.losses import IPS, MACR, PD, SampledSoftmax
 from poprec.models.factors.mahout import MahoutSVDpp

@@ -132,18 +132,21 @@ def arp(lists: TopLists) -> np.ndarray:
 @metric("APLT", needs_train=True, uses_head=True)
 def aplt(lists: TopLists) -> np.ndarray:
     """Average percentage of long tail: the share of a list that is outside the head."""
-    return lists.mean_of(~in_head(lists.train), if_unseen=True)
+    return lists.mean_of(~lists.of_train(in_head), if_unseen=True)
 
 
 @metric("UPD", higher_is_better=False, needs_train=True)
 def upd(lists: TopLists) -> np.ndarray:
     """User popularity deviation: the Jensen-Shannon divergence between how a user's ratings and
     their list are spread over three bands of popularity."""
-    band = bands(lists.train)
-    profiles = band_profile(lists.train.matrix, band)[lists.user_rows]
+    band, profiles = lists.of_train(bands), lists.of_train(_band_profiles)[lists.user_rows]
     shares = [lists.mean_of(band == each, if_unseen=each == 2) for each in range(3)]
     divergence = jensen_shannon(profiles, np.nan_to_num(np.stack(shares, axis=-1)))
     return np.where(lists.length > 0, divergence, np.nan)
+
+
+def _band_profiles(train: Ratings) -> np.ndarray:
+    return band_profile(train.matrix, bands(train))
 
 
 @metric(
@@ -167,7 +170,7 @@ def weighted_recall(lists: JudgedLists, weights: np.ndarray) -> np.ndarray:
 @metric("tail recall", needs_train=True, uses_head=True)
 def tail_recall(lists: JudgedLists) -> np.ndarray:
     """Recall of the items outside the head, including those that training never saw."""
-    return weighted_recall(lists, np.append(~in_head(lists.train), True))
+    return weighted_recall(lists, np.append(~lists.of_train(in_head), True))
 
 
 @metric("IPS recall", needs_train=True)

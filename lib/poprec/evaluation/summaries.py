@@ -24,8 +24,6 @@ OWN_MODEL = "model"
 GAP, GAP_IN_GAIN = "gap", "gap in gain"
 """What `group` holds in the rows that set the user groups against each other."""
 
-ITEM_GROUP_MEASURES = ITEM_GROUP_METRICS
-
 _COLUMNS = [
     *("method", "n", "metric", "value", "low", "high", "reference", "difference"),
     *("difference_low", "difference_high", "p_value"),

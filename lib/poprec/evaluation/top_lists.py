@@ -3,15 +3,18 @@
 An array has a column for each user. Its rows are either the ranks or the cutoffs.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
 from poprec.data.ratings import Ratings
 from poprec.evaluation.checked_lists import CheckedLists
-from poprec.evaluation.groups import item_members, profile_popularity
+from poprec.evaluation.groups import head_and_tail, profile_popularity
 from poprec.evaluation.held_out import HeldOut
+
+Result = TypeVar("Result")
 
 EMPTY = -1
 """A place past the end of a list."""
@@ -35,6 +38,7 @@ class TopLists:
         columns: np.ndarray,
     ) -> None:
         self.checked, self.cutoffs, self._train, self.users = lists, cutoffs, train, users
+        self._known: dict[Callable, Any] = {}
         self._kept = np.flatnonzero((columns >= 0) & (lists.ranks <= cutoffs[-1]))
         ranks = lists.ranks[self._kept]
         self._places = (ranks - 1) * len(users) + columns[self._kept]
@@ -46,6 +50,12 @@ class TopLists:
     def train(self) -> Ratings:
         assert self._train is not None
         return self._train
+
+    def of_train(self, function: Callable[[Ratings], Result]) -> Result:
+        """function(train), worked out once for all the lists that meet one test set."""
+        if function not in self._known:
+            self._known[function] = function(self.train)
+        return self._known[function]
 
     @cached_property
     def user_rows(self) -> np.ndarray:
@@ -65,7 +75,7 @@ class TopLists:
     @cached_property
     def profile_popularity(self) -> np.ndarray:
         """Cutoffs x users: the mean popularity of a user's own items. NaN if they have no list."""
-        return np.where(self.length > 0, profile_popularity(self.train)[self.user_rows], np.nan)
+        return np.where(self.length > 0, self.of_train(profile_popularity)[self.user_rows], np.nan)
 
     def sum_to_n(self, values: np.ndarray) -> np.ndarray:
         """From ranks x users to cutoffs x users: the sums over the ranks up to each cutoff."""
@@ -110,6 +120,7 @@ class JudgedLists(TopLists):
         train = held_out.test.training_set
         super().__init__(lists, cutoffs, train, held_out.users, lists.in_test.users)
         self.held_out, self._item_groups, self.ips_power = held_out, item_groups, ips_power
+        self._known = held_out.known
         self.stars = self._laid_out(lists.in_test.stars, np.nan)
         self.is_hit = self.stars >= held_out.lowest
         self.hits = self.sum_to_n(self.is_hit)
@@ -132,10 +143,10 @@ class JudgedLists(TopLists):
     def disliked(self) -> np.ndarray:
         return self.sum_to_n(self.stars < self.held_out.test.scale.disliked_stars)
 
-    @cached_property
+    @property
     def item_groups(self) -> Mapping[str, np.ndarray]:
         """As `item_members` gives them; by default the head and the tail."""
-        return self._item_groups or item_members("head", self.train)
+        return self._item_groups or self.of_train(head_and_tail)
 
     # In these, `weights` has an entry for each training item, and a last one for any other item.
     def weighted_length(self, weights: np.ndarray) -> np.ndarray:

@@ -380,9 +380,6 @@ def in_words(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in settings.items())
 
 
-describe = in_words
-
-
 def summarise(tuning: Tuning) -> dict[str, Any]:
     """A row of a table of choices. The validation nDCG is the best that any trial had."""
     scores = tuning.trials.get("ndcg", pd.Series(dtype=float))
