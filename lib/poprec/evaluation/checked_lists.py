@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from poprec.data.ids import LEAST_MATCHING, Column, match_ids
 from poprec.data.ranking import PADDING_ITEM, PADDING_SCORE, best_first
 from poprec.data.ratings import Ratings, checked_ratings
-from poprec.data.readers.columns import named
+from poprec.data.readers.columns import positions_of
 from poprec.errors import DataError, SettingsError
 from poprec.kernels.lists import arrange, look_up
 
@@ -127,7 +127,9 @@ def _without_padding(columns: dict[str, pd.Series], sets: list[Ratings]) -> dict
 def _columns(frame: pd.DataFrame) -> dict[str, pd.Series]:
     names, columns = frame.columns.tolist(), {}
     for role in ("user", "item", "rank", "score"):
-        fits = [name for name in names if name == role] or [names[at] for at in named(role, names)]
+        fits = [name for name in names if name == role] or [
+            names[at] for at in positions_of(role, names)
+        ]
         if len(fits) == 1:
             columns[role] = frame[fits[0]]
     if not ({"user", "item"} <= columns.keys() and columns.keys() & {"rank", "score"}):

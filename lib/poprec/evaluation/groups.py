@@ -8,7 +8,7 @@ import pandas as pd
 from poprec.arguments import checked_arguments
 from poprec.data.ids import Column, Vocabulary, match_ids
 from poprec.data.ratings import Ratings, checked_ratings
-from poprec.data.readers.columns import named
+from poprec.data.readers.columns import positions_of
 from poprec.errors import DataError, SettingsError
 from poprec.evaluation.held_out import HeldOut
 from poprec.models.popularity import _ratings_ahead, in_head
@@ -111,8 +111,8 @@ def _by_row(groups: pd.Series, known: Vocabulary, other: Vocabulary) -> pd.Serie
         return shared / (len(ids) + len(groups) - shared)
 
     name = [groups.index.name or ""]
-    fits_other = named(other.kind, name) or overlap(other) > max(overlap(known), 0.5)
-    if fits_other and not named(known.kind, name):
+    fits_other = positions_of(other.kind, name) or overlap(other) > max(overlap(known), 0.5)
+    if fits_other and not positions_of(known.kind, name):
         raise DataError(
             f"These groups seem to be by {other.kind}, and must be by {known.kind}. If they are, "
             f"say so with groups.rename_axis({known.kind!r})."

@@ -85,7 +85,11 @@ def hit_rate(lists: JudgedLists) -> np.ndarray:
     return np.sign(lists.hits)
 
 
-_SHARE = {"needs_ratings": True, "is_ratio": True, "beside": ("rated", "disliked", "liked")}
+_SHARE: dict[str, Any] = {
+    "needs_ratings": True,
+    "is_ratio": True,
+    "beside": ("rated", "disliked", "liked"),
+}
 
 
 @metric("disliked share", higher_is_better=False, **_SHARE)
@@ -179,7 +183,12 @@ def ips_recall(lists: JudgedLists) -> np.ndarray:
     return weighted_recall(lists, np.append(lists.train.item_counts, 1.0) ** -lists.ips_power)
 
 
-_PARITY = {"bounds": (0, np.inf), "needs_train": True, "uses_head": True, "per_user": False}
+_PARITY: dict[str, Any] = {
+    "bounds": (0, np.inf),
+    "needs_train": True,
+    "uses_head": True,
+    "per_user": False,
+}
 
 
 @metric("PopRSP", higher_is_better=False, **_PARITY)

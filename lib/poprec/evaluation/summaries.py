@@ -126,7 +126,7 @@ def _family(results: Results, dataset: str, against: Mapping[str, str]) -> dict[
         for n in results.at:
             for metric, measure in results.measures.items():
                 if not (is_implicit and measure.needs_ratings):
-                    place = {"dataset": dataset, "n": n, "metric": metric}
+                    place: Row = {"dataset": dataset, "n": n, "metric": metric}
                     samples = {name: results.sample(method=name, **place) for name in against}
                     family[_EVERYONE, n, metric] = [*_rows(place, samples, against, measure)]
                     family[_USER_GROUPS, n, metric] = [*_user_group_rows(results, place, against)]

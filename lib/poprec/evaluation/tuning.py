@@ -250,8 +250,8 @@ class Tuner:
         return self._settled[method.key]
 
     def _validation_set(self, method: Tuned) -> tuple[ValidationSet, Fitter]:
-        asked = (method.validation, self.validation, self.train.validation)
-        how = next((each for each in asked if each is not None), None)
+        asked: list[Validation] = [method.validation, self.validation, self.train.validation]
+        how: Validation = next((each for each in asked if each is not None), None)
         if not (method.model.retrainable or isinstance(how, Ratings)):
             raise CannotTuneError(
                 "These scores were made from all the training ratings, so none of those can judge "

@@ -1,6 +1,6 @@
 """The ratings that tuning is judged on. They must set the same task as the test set does."""
 
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 from poprec.data.ratings import Ratings
 from poprec.data.splits import relative_popularity, split
@@ -50,15 +50,15 @@ def validation_split(train: Ratings, how: Cut | None, seed: int) -> tuple[Rating
     """Cut a training set again, by default as its test set was cut."""
     rule = train.split_rule or {}
     how = how or _cut_of_test(train)
-    options = {"random": {"share": 0.2, "count": 10}, "latest": {"share": 0.2, "count": 10}}
-    if rule.get("how") == how == "uniform":
-        options[how] = {"count": rule["count"]}
+    options: dict[str, Any] = {"share": 0.2, "count": None if how == "time" else 10}
+    if how == "uniform":
+        options = {"count": rule["count"]} if rule.get("how") == how else {}
     elif rule.get("how") == how:
-        options[how] = {"share": min(rule.get("share", 0.2), 0.5), "count": rule.get("count")}
-    elif rule.get("how") == "kfold" and how != "uniform":
-        options[how] = {"share": 1 / rule.get("folds", 5)}
+        options = {"share": min(rule.get("share", 0.2), 0.5), "count": rule.get("count")}
+    elif rule.get("how") == "kfold":
+        options = {"share": 1 / rule.get("folds", 5)}
     try:
-        return split(train, how, seed=seed, **options.get(how, {}))  # type: ignore[arg-type]
+        return split(train, how, seed=seed, **options)
     except NeedsTimesError as error:  # a cut that was asked for; no fallback may hide that
         raise SettingsError(f"validation={how!r} cannot be cut. {error}") from None
     except DataError as error:
