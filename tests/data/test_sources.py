@@ -56,6 +56,11 @@ def test_a_given_split_knows_how_popular_its_test_items_are(files):
     assert train.notes == notes
 
 
+def test_a_given_test_set_shares_no_pair_with_training(small):
+    with pytest.raises(DataError, match="are also in"):
+        Data(small, poprec.split(small)[1]).split(Cut(), 0)
+
+
 def test_sort_orders_by_user_and_then_item(files):
     train, _ = load_data(files["ratings"], test=Path(files["test"]), sort=True)
     assert pairs(train) == [[1, 7], [1, 8], [2, 8], [3, 8]]

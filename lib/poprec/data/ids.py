@@ -28,7 +28,10 @@ class Vocabulary:
         self.ids = ids
         self._index = pd.Index(ids)
         # pandas 2.2 builds its table at the first look-up, and crashes if two threads do that.
-        self._index.get_indexer(self._index[:1])
+        self._index.get_indexer(self._index[:1].repeat(2))
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.kind, self.ids)  # so that a worker's copy has the table too
 
     @classmethod
     def encode(cls, kind: str, ids: Any) -> tuple[Self, np.ndarray]:
@@ -56,7 +59,8 @@ class Vocabulary:
         if ids.dtype.kind == "i" and self.ids.dtype.kind == "i":
             return self._index.get_indexer(ids).astype(np.int32)
         codes, distinct = pd.factorize(ids, use_na_sentinel=False)
-        return self._index.astype(str).get_indexer(as_text(distinct)).astype(np.int32)[codes]
+        texts = self._index.astype(str) if self.ids.dtype.kind == "i" else self._index
+        return texts.get_indexer(as_text(distinct)).astype(np.int32)[codes]
 
     def rows(self, ids: Any) -> np.ndarray:
         """The row of each ID; an unknown one is an error."""

@@ -19,7 +19,7 @@ from poprec.data.datasets import (
 )
 from poprec.data.ratings import Ratings
 from poprec.data.readers.reading import read_held_out, read_ratings, read_split
-from poprec.data.splits import SplitName, check_disjoint, relative_popularity, split
+from poprec.data.splits import SplitName, as_split, check_disjoint, relative_popularity, split
 from poprec.errors import DataError, MissingDataError
 from poprec.evaluation import held_out
 from poprec.files import checksum, digest
@@ -52,7 +52,7 @@ class Data:
         if test is None:
             train, test = split(train, cut.split or "random", seed=seed, **cut.options)
         else:  # they may be the caller's own
-            train, test = copy(train), copy(test)
+            train, test = map(copy, as_split(train, test))
             train.notes, test.training_set = dict(train.notes), train
             train.test_popularity = relative_popularity(train, test)
         train.notes["split"] = self.wording(cut)
