@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
 from importlib.util import find_spec
+from math import ceil
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from poprec.models.factors.training import Batch, Trainer
 
 _STEPS_PER_EPOCH, _SMALLEST_BATCH = 16, 1024
+_FOLD_IN_RIDGE = 0.1
 
 
 @checked
@@ -82,21 +84,24 @@ class LightGCN(Recommender):
             self._keep(trainer)
 
     def fit_until_best(self, train: Ratings, merit: Callable[[Self], float]) -> Self:
-        """A fitted copy whose `epochs`, at most this model's, gives the highest `merit`."""
-        best, highest, checked_at = None, -np.inf, 0
+        """A fitted copy whose `epochs`, at most this model's, gives the highest `merit`.
+
+        Judging costs about as much as an epoch, so each judged epoch is a fifth later than the one
+        before. Training stops at 1.5 times the best epoch plus 15 (ours).
+        """
+        best, highest, judged = self, -np.inf, 0
         with self._started(train)._trainer() as trainer:
             for epoch in progress(range(1, self.epochs + 1), f"{type(self).__name__} epochs"):
                 trainer.epoch()
-                if epoch < min(1.2 * checked_at, self.epochs):
+                if epoch < min(1.2 * judged, self.epochs):
                     continue
-                model, checked_at = self._started(train, epochs=epoch), epoch
+                model, judged = self._started(train, epochs=epoch), epoch
                 model._keep(trainer)
                 value = np.nan_to_num(merit(model), nan=-np.inf)
-                if best is None or value > highest:
+                if epoch == 1 or value > highest:
                     best, highest = model, value
                 elif epoch >= 1.5 * best.epochs + 15:
                     break
-        assert best is not None
         return best
 
     def require_torch(self) -> None:
@@ -109,7 +114,7 @@ class LightGCN(Recommender):
 
     @property
     def pairs_per_batch(self) -> int:
-        return self.batch_size or max(_SMALLEST_BATCH, -(-len(self.train) // _STEPS_PER_EPOCH))
+        return self.batch_size or max(_SMALLEST_BATCH, ceil(len(self.train) / _STEPS_PER_EPOCH))
 
     def _trainer(self) -> AbstractContextManager["Trainer"]:
         name, k = type(self).__name__, self.factors
@@ -125,15 +130,15 @@ class LightGCN(Recommender):
         self.losses_ = np.array(trainer.losses)
 
     def _profiles(self, rated: sparse.csr_array) -> np.ndarray:
-        """For each user, the mean of their items' vectors, Â's sum of them, and a 1."""
+        """For each user, the mean of their items' vectors, and a 1."""
         counts = np.diff(rated.indptr)[:, None]
-        weighted = self.q_ / np.sqrt(self.train.item_counts)[:, None]
-        return np.hstack(
-            [rated @ self.q_ / counts, rated @ weighted / np.sqrt(counts), np.ones_like(counts)]
-        )
+        return np.hstack([rated @ self.q_ / counts, np.ones_like(counts)])
 
     @cached_property
     def _fold_in(self) -> np.ndarray:
-        """The linear map that best gives the known users' vectors. It suits any loss."""
+        """A ridge regression of the known users' vectors on their profiles. It suits any loss."""
+        profiles = self._profiles(self.train.rated)
         with serial_blas():
-            return np.linalg.lstsq(self._profiles(self.train.rated), self.p_, rcond=1e-4)[0]
+            gram = profiles.T @ profiles
+            ridge = _FOLD_IN_RIDGE * gram.diagonal()[:-1].mean() * np.eye(len(gram))
+            return np.linalg.lstsq(gram + ridge, profiles.T @ self.p_)[0]

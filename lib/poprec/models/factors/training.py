@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from poprec.errors import DivergenceError, SettingsError
+from poprec.errors import DataError, DivergenceError, SettingsError
 from poprec.kernels.bpr import draw_triples
 from poprec.kernels.graph import PART
 from poprec.models.factors.graph import KernelGraph, TorchGraph, propagate
@@ -107,10 +108,12 @@ class Trainer:
         matrix, size = self.model.train.matrix, self.model.pairs_per_batch
         users, chances = np.arange(matrix.shape[0]), np.ones(matrix.shape[1], np.int32)
         triples = draw_triples(users, matrix.indptr, matrix.indices, chances, self.rng)
+        if not len(triples):
+            raise DataError("Every user has every item, so there is no negative item to draw.")
         shuffled = triples.take(self.rng.permutation(len(triples)), axis=0)
         rows = torch.from_numpy(shuffled.T.astype(np.int64, order="C")).to(self.model.device)
         # Adam would take as long a step for a last batch of a few pairs, so all are of one size.
-        batches = rows.tensor_split(max(1, -(-len(triples) // size)), dim=1)
+        batches = rows.tensor_split(ceil(len(triples) / size), dim=1)
         self.losses.append(torch.stack([self._step(*batch) for batch in batches]).mean().item())
         if not (np.isfinite(self.losses[-1]) and self.table.detach().sum().isfinite()):
             raise DivergenceError(
@@ -130,24 +133,20 @@ class Trainer:
         loss = model.loss(
             Batch(users, positives, negatives, *self.counts, self.parameters, *vectors)
         )
-        if not (isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad):
+        self.optimiser.zero_grad()
+        if isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad:
+            loss.backward()
+        if table.grad is None:
             raise SettingsError(
                 f"{type(model).__name__}.loss must return one number, such as a .mean(), that "
                 "torch's functions computed from the batch's scores or vectors."
             )
-        self.optimiser.zero_grad()
-        loss.backward()
-        self._penalise(users, torch.cat([positives, negatives]))
+        # The gradient of λ/2·(|e_u|² + |e_i|² + |e_j|²), averaged over the batch.
+        items = torch.cat([positives, negatives]) + len(self.counts[0])
+        times = torch.cat([users, items]).bincount(minlength=len(table)).float()
+        table.grad.addcmul_(times[:, None], table.detach(), value=model.regularisation / len(users))
         self.optimiser.step()
         return loss.detach()
-
-    def _penalise(self, users: Tensor, items: Tensor) -> None:
-        """Add the gradient of λ/2·(|e_u|² + |e_i|² + |e_j|²), averaged over the batch."""
-        rows = torch.cat([users, items + len(self.counts[0])])
-        times = rows.bincount(minlength=len(self.table)).float()
-        assert self.table.grad is not None
-        weight = self.model.regularisation / len(users)
-        self.table.grad.addcmul_(times[:, None], self.table.detach(), value=weight)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.model.device)
