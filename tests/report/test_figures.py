@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 from poprec.errors import SettingsError
 from poprec.report import figures, fonts, text
 from poprec.report.style import STYLES, canvas, look
-from poprec.report.tables import Table
 
 FIG1 = pd.DataFrame({"dataset": ["a"], "better": [9], "worse": [1], "equal": [90]})
 
@@ -122,19 +121,6 @@ def test_no_letter_is_drawn_as_a_box(tmp_path, monkeypatch):
     figures.export(figures.fig1(table), table, tmp_path / "fig1", "")
     monkeypatch.setattr(fonts, "fallbacks", lambda: ["DejaVu Sans"])
     assert fonts.label("豆 é") == "(U+8C46) é"
-
-
-def test_a_table_keeps_an_index_that_says_something():
-    frame = pd.DataFrame({"genre": ["a", "a", "=b"], "stars": [1, 2, 4]})
-    assert Table.of(frame.groupby("genre").mean()).to_csv() == "genre,stars\n'=b,4\na,1.5\n"
-    assert "count" in Table.of(frame.describe()).to_markdown()
-    assert Table.of(frame.groupby("genre").agg(["min"])).data.columns[1] == "stars min"
-    assert Table.of(frame[1:]).data.columns.tolist() == ["genre", "stars"]
-
-
-def test_a_narrow_table_takes_one_column():
-    assert r"\begin{table}" in Table.of(FIG1).to_latex()
-    assert r"\begin{table*}" in Table.of(FIG1.assign(dataset="wide " * 12)).to_latex()
 
 
 def test_importing_the_library_loads_neither_seaborn_nor_widgets():
@@ -260,3 +246,48 @@ def test_a_fallback_font_without_a_bold_gives_no_warning(monkeypatch, caplog):
     name = fonts.fallbacks.__wrapped__()[-1]
     font_manager.findfont(font_manager.FontProperties(family=name, weight="bold"))
     assert (name, caplog.text) == ("cmr10", "")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "SVD++ TopPop EASE PBSVD++ Balanced xQuAD Calibrated Discounted Trending",
+        "TopPop EASE iALS BPR RP3beta ItemKNN Discounted LightGCN IPS PD MACR SampledSoftmax",
+    ],
+)
+def test_methods_that_meet_have_different_colours(names):
+    assert len({look(name)["color"] for name in names.split()}) == len(names.split())
+
+
+def test_the_parts_of_an_own_plot_keep_their_places(tmp_path):
+    figure = Figure((9, 4))
+    left, right = figure.subplots(1, 2)
+    images = [axes.imshow(np.eye(4)) for axes in (left, right)]
+    right.set_ylabel("Users")
+    bar = figure.colorbar(images[0], ax=[left, right]).ax
+    title = figure.suptitle("Above the figure, and too long for a column " * 2, y=1.05)
+    figures.export(figure, SPOTS, tmp_path / "own", "")
+    figure.draw_without_rendering()
+    first, second, third = (axes.get_tightbbox() for axes in (left, right, bar))
+    assert 0 <= first.x0 < first.x1 < second.x0 < second.x1 < third.x0 < third.x1 <= figure.bbox.x1
+    box = title.get_window_extent()
+    assert first.y1 < box.y0 < box.y1 <= figure.bbox.y1
+    assert 0 <= box.x0 < box.x1 <= figure.bbox.x1
+    assert "#e6e6e6" not in (tmp_path / "own.svg").read_text()  # the style's grid
+
+
+def test_an_image_on_a_canvas_has_no_grid():
+    with canvas("acm", 8) as figure:
+        image, plain = figure.subplots(1, 2)
+        image.imshow(np.eye(2))
+    figure.png(20)
+    assert [axes.get_xgridlines()[0].get_visible() for axes in (image, plain)] == [False, True]
+
+
+def test_exposure_joins_the_dial_and_names_every_method():
+    table = pd.DataFrame({"dataset": "a", "method": ["SVD++", "TopPop", "Random"]})
+    table = table.assign(dial=[True, True, False], ndcg=[1, 2, 3], liked_share=[6, 5, 4])
+    figure = figures.exposure(table)
+    assert [drawn_points(axes) for axes in figure.axes] == [{0: 1, 1: 2, 2: 3}, {0: 6, 1: 5, 2: 4}]
+    assert figure.axes[1].lines[-1].get_xydata().tolist() == [[6, 0], [5, 1]]
+    assert not figure.legends

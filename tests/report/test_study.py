@@ -3,7 +3,8 @@ import pytest
 
 import poprec
 from poprec.errors import SettingsError
-from poprec.report import study as studies
+from poprec.report import study as studies, text
+from poprec.report.comparison import comparison
 
 
 @pytest.fixture(scope="module")
@@ -67,3 +68,45 @@ def test_the_lift_by_group_needs_groups(split):
     study = poprec.Study(poprec.run_trials({"TopPop": poprec.TopPop()}, {"a": split}))
     with pytest.raises(SettingsError, match="no user groups"):
         study.group_lift()
+
+
+@pytest.fixture(scope="module")
+def varied(split):
+    settings = {"EASE": {"method": "EASE"}}
+    methods = {"EASE": poprec.EASE()}
+    for strength, power in [(5, 0.5), (5, 0.0), (50, 0.5), (50, 0.0)]:
+        label = f"D {strength} {power}"
+        methods[label] = poprec.Discounted(poprec.EASE(strength), power=power)
+        settings[label] = {"method": "Discounted", "model": f"EASE {strength}", "power": power}
+    results = poprec.run_trials(methods, {"a": split}, item_groups="popularity", groups="head")
+    return poprec.Study(results, ["ndcg", "aplt"], settings=settings)
+
+
+def test_sensitivity_has_a_line_for_each_method_that_varies(varied):
+    values = varied.table().data.set_index(["metric", "method"])["value"]
+    figure = varied.sensitivity("power")
+    names = [each.get_text() for each in figure.legends[0].get_texts()]
+    assert names == ["Discounted: on EASE 5", "Discounted: on EASE 50"]
+    for axes, metric in zip(figure.axes, ["ndcg", "aplt"], strict=True):
+        assert [each.get_text() for each in axes.get_xticklabels()] == ["0.0", "0.5"]
+        assert (
+            axes.lines[1].get_ydata().tolist() == values[metric][["D 50 0.0", "D 50 0.5"]].tolist()
+        )
+    assert set(varied.tradeoff_chart().table["method"]) == {"EASE", *names}
+    with pytest.raises(SettingsError, match="here: power"):
+        varied.sensitivity("pwer")
+
+
+def test_the_bands_share_out_the_lists_and_their_table_has_no_empty_cell(varied):
+    recall, exposure = varied.item_groups().axes
+    assert (recall.get_title("left"), len(recall.get_xticks())) == ("recall", 5)
+    assert [line.get_ydata().sum() for line in exposure.lines] == pytest.approx([1] * 5)
+    table = varied.by_item_group(metrics=["ndcg"])
+    assert table.cells.shape == (5, 1 + 1 + 10)
+    both = comparison(varied.results, ["ndcg"], by_user=True, by_item=True)
+    assert "|  |" not in table.to_markdown() + both.to_markdown()
+
+
+def test_every_caption_says_what_its_marks_mean_before_its_note(varied):
+    for each in [varied.table(), varied.by_item_group(), *varied.charts().values()]:
+        assert text.caption_and_note(each.caption)[0] == each.caption.partition("\n\n")[0]

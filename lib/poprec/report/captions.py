@@ -57,8 +57,9 @@ def _covered(results: Results) -> str:
         return "The 95% intervals cover users and seeds."
     is_all = len(unreached) == len(results.methods())
     if all(map(results.is_resplit, several)):
-        but = "" if is_all else f", and the random draws of all but {_some(unreached)}"
-        return f"The 95% intervals cover users and splits{but}."
+        reached = [method for method in results.methods() if method not in unreached]
+        also = f", and the random draws of {_some(reached)}" if reached else ""
+        return f"The 95% intervals cover users and splits{also}."
     if is_all:
         return "The 95% intervals cover the users; the seeds do not reach the methods."
     return f"The 95% intervals cover users and seeds; the seeds do not reach {_some(unreached)}."

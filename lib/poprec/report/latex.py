@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from poprec.report import text
 from poprec.report.fonts import width_of
-from poprec.report.layout import GAP, LINE, Block, Cell, Column, Grid
+from poprec.report.layout import GAP, LINE, Block, Cell, Column, Grid, narrowed
 from poprec.report.style import STYLES, Style
 
 _POINTS = 8
 """The type of tables and notes, which is never scaled."""
 _TYPE = rf"\fontsize{{{_POINTS}}}{{{LINE * _POINTS:g}}}\selectfont"
 _EM = _POINTS / 72.27  # inches
-_FRAME = (4.2 / _EM, 3.1 / _EM)  # what both of beamer's usual shapes have below a title
+_FRAME = (4.2 / _EM, 2.95 / _EM)  # what both of beamer's usual shapes have below a title
 _MOST_NOTE_WORDS = 250
 
 
@@ -28,6 +28,7 @@ def table(grids: list[Grid], caption: str, remark: str, label: str, style: Style
     printed, unprinted = text.sentences_within(note, 0 if style.beamer else _MOST_NOTE_WORDS)
     printed = f"{printed} {remark}".strip()
     height -= _height(caption, width, style) + _height(printed, width)
+    grids = [part for grid in grids for part in narrowed(grid, width, height)]
     parts = [(grid, blocks) for grid in grids for blocks in grid.pages(height)]
 
     lines = [r"% Needs \usepackage{booktabs}. " + _made_for(style)]
@@ -37,6 +38,7 @@ def table(grids: list[Grid], caption: str, remark: str, label: str, style: Style
         body = [first if number == 1 else rf"\caption{{{again}}}", *_tabular(grid, blocks, width)]
         if number == len(parts):
             body += _note(printed, unprinted)
+        lines += [r"\framebreak"] if style.beamer and number > 1 else []
         lines += _float("table", wide, body, style)
     return "\n".join([*lines, ""])
 
@@ -79,10 +81,13 @@ def _made_for(style: Style) -> str:
 
 def _float(kind: str, wide: bool, body: list[str], style: Style) -> list[str]:
     name = f"{kind}*" if wide and style.page > style.column else kind
+    lines = [rf"\begin{{{name}}}[tbp]", r"\centering", *body, rf"\end{{{name}}}"]
+    if style.beamer:  # in a box, or a frame could break before the caption
+        tight = r"\abovecaptionskip=3pt \belowcaptionskip=3pt"
+        return [rf"\begin{{minipage}}{{\linewidth}}{tight}", *lines, r"\end{minipage}\par"]
     # beamer has no starred floats, and a paper's files often end up in a talk.
     plain = rf"\newenvironment{{{name}}}{{\{kind}}}{{\end{kind}}}"
-    lines = [rf"\ifcsname {name}\endcsname\else{plain}\fi"] if name != kind else []
-    return [*lines, rf"\begin{{{name}}}[tbp]", r"\centering", *body, rf"\end{{{name}}}"]
+    return [rf"\ifcsname {name}\endcsname\else{plain}\fi"] * (name != kind) + lines
 
 
 def _caption(caption: str, style: Style) -> str:
@@ -99,22 +104,25 @@ def _height(words: str, width: float, caption_in: Style | None = None) -> float:
     """Of a paragraph with the space around it. A paper's caption may be bold, and larger."""
     scale = 1.3 if caption_in and not caption_in.beamer else 1
     lines = 1.1 * scale * width_of(words) / width
-    return scale * LINE * (lines + (2.5 if caption_in else 1)) if words else 0
+    return scale * LINE * (lines + (2.5 if scale > 1 else 0.7)) if words else 0
 
 
 def _tabular(grid: Grid, blocks: list[Block], width: float) -> Iterator[str]:
     columns = grid.printed
-    gap = min(GAP + (width - grid.width) / len(columns) / 2, 2 * GAP)
-    yield rf"{_TYPE}\setlength{{\tabcolsep}}{{{gap * _POINTS / 2:.1f}pt}}"
+    is_wide = grid.width + GAP * len(columns) > 0.8 * width  # then it is spread over the line
+    name, spread = (
+        ("tabular*", r"{\linewidth}{@{\extracolsep{\fill}}") if is_wide else ("tabular", "{@{}")
+    )
+    yield rf"{_TYPE}\setlength{{\tabcolsep}}{{{_POINTS * GAP / (1 + is_wide):g}pt}}"
     if any(column.is_marked for column in columns):
         yield r"\def\sig#1{\makebox[0.8em][l]{$#1$}}% A mark, or its space, so that digits align."
-    yield rf"\begin{{tabular}}{{@{{}}{''.join(map(_side, columns))}@{{}}}}"
+    yield rf"\begin{{{name}}}{spread}{''.join(map(_side, columns))}@{{}}}}"
     yield r"\toprule"
     if len(grid.spans) > 1:
         above, rules, end = [], "", 0
-        for name, run in grid.spans:
-            above.append(rf"\multicolumn{{{len(run)}}}{{c}}{{{text.latex(name)}}}")
-            rules += rf"\cmidrule(lr){{{end + 1}-{end + len(run)}}}" if name else ""
+        for dataset, run in grid.spans:
+            above.append(rf"\multicolumn{{{len(run)}}}{{c}}{{{text.latex(dataset)}}}")
+            rules += rf"\cmidrule(lr){{{end + 1}-{end + len(run)}}}" if dataset else ""
             end += len(run)
         yield " & ".join(above) + rf" \\ {rules}"
     yield " & ".join(_lines(grid.heading(each), "b", _side(each)) for each in columns) + r" \\"
@@ -129,7 +137,7 @@ def _tabular(grid: Grid, blocks: list[Block], width: float) -> Iterator[str]:
             yield " & ".join(_cell(grid, cell, column) for cell, column in cells) + r" \\"
             beside = (Cell(""),) * len(beside)
     yield r"\bottomrule"
-    yield r"\end{tabular}"
+    yield rf"\end{{{name}}}"
 
 
 def _side(column: Column) -> str:

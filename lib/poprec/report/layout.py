@@ -1,5 +1,6 @@
 """Fitting a table to a page, with type of one size. All lengths are in em."""
 
+import math
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -33,7 +34,7 @@ class Cell:
             return self.value
         # A value that is not 0 never looks like 0, unless it is only an error of rounding.
         is_tiny = 1e-12 < abs(self.value) < 0.5 * 10**-self.decimals
-        form = ".1e" if is_tiny else f"z,.{self.decimals}f"
+        form = ".0e" if is_tiny else f"z,.{self.decimals}f"
         numbers = [self.value] if self.margin is None else [self.value, self.margin]
         text = " ± ".join(format(number, form) for number in numbers)
         return text.replace("e-0", "e-").replace("-", "−")
@@ -108,15 +109,20 @@ class Grid:
         spans = ((width_of(name) + GAP, sum(map(self._width, run))) for name, run in self.spans)
         return sum(map(max, spans))
 
-    def split(self, width: float) -> Iterator[Self]:
-        """Grids of that width, each with the `labels` and some of the other columns."""
-        taken: list[Column] = []
-        for column in self.columns[len(self.labels) :]:
-            if taken and replace(self, columns=[*self.labels, *taken, column]).width > width:
-                yield replace(self, columns=self.labels + taken)
-                taken = []
-            taken.append(column)
-        yield replace(self, columns=self.labels + taken)
+    def split(self, width: float, most: int | None = None) -> list[Self]:
+        """Grids of that width, each with the `labels` and an even share of the other columns."""
+        parts, others = [self.labels], self.columns[len(self.labels) :]
+        for column in others:
+            taken = len(parts[-1]) - len(self.labels)
+            is_full = replace(self, columns=[*parts[-1], column]).width > width
+            if taken and (is_full or taken == most):
+                parts.append(self.labels)
+            parts[-1] = [*parts[-1], column]
+        if most is None and len(parts) > 1:
+            even = self.split(width, math.ceil(len(others) / len(parts)))
+            if len(even) == len(parts):
+                return even
+        return [replace(self, columns=part) for part in parts]
 
     def height(self, blocks: list[Block]) -> float:
         """Of these blocks, with the headings and the rules."""
@@ -132,17 +138,17 @@ class Grid:
             if page and self.height([*page, Block(names, rows)]) > height:
                 yield page
                 page = []
-            while (count := self._rows_within(height, Block(names, rows))) < len(rows):
+            while rows:
+                count = min(len(rows), int(height / LINE))
+                while count > 1 and self.height([Block(names, rows[:count])]) > height:
+                    count -= 1
+                if count == len(rows):
+                    break
+                count = math.ceil(len(rows) / math.ceil(len(rows) / count))  # in even parts
                 yield [Block(names, rows[:count])]
                 rows = rows[count:]
             page.append(Block(names, rows))
         yield page
-
-    def _rows_within(self, height: float, block: Block) -> int:
-        count = min(len(block.rows), int(height / LINE))
-        while count > 1 and self.height([Block(block.names, block.rows[:count])]) > height:
-            count -= 1
-        return count
 
     def _width(self, column: Column) -> float:
         body = [
@@ -154,9 +160,15 @@ class Grid:
         return GAP + max([*body, *map(width_of, self.heading(column))], default=0)
 
 
-def narrowed(grid: Grid, width: float) -> list[Grid]:
-    """The grid with its text wrapped until it has that width, or else split."""
-    for letters, titled in ((48, False), (32, False), (32, True), (20, True)):
-        if (grid := replace(grid, letters=letters, titled=titled)).width <= width:
-            return [grid]
-    return list(grid.split(width))
+def narrowed(grid: Grid, width: float, height: float) -> list[Grid]:
+    """The grid in the fewest parts of that width, with its text wrapped no more than that needs."""
+    ways = ((48, False), (32, False), (48, True), (32, True), (20, True))
+    forms = [replace(grid, letters=letters, titled=titled) for letters, titled in ways]
+    if whole := next((form for form in forms if form.width <= width), None):
+        return [whole]
+
+    def cost(parts: list[Grid]) -> tuple[bool, int]:
+        is_too_wide = any(part.width > width for part in parts)
+        return is_too_wide, sum(len(list(part.pages(height))) for part in parts)
+
+    return min((form.split(width) for form in forms), key=cost)

@@ -179,8 +179,8 @@ def log_axes(axes: Axes, x: pd.Series, y: pd.Series) -> None:
         axes.set_ylim(-0.4, 1.5 * y.max())
     for axis, values in ((axes.xaxis, x), (axes.yaxis, y)):
         plain_log(axis)
-        if values.max() < 100 * values.min():  # or it could have a single tick
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        if (ratio := values.max() / max(values.min(), 1e-9)) < 100:  # or it could have one tick
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if ratio < 10 else (1, 3)))
 
 
 def zero_line(axes: Axes, upright: bool = False) -> None:

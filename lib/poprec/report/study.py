@@ -63,7 +63,6 @@ class Study:
     """The trade-off figure's x and y."""
     lines: Mapping[str, str] = field(default_factory=dict)
     """For each method, its line in the trade-off figure, unless `settings` give one."""
-    along_lines: str = ""
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """For each method, the name of its kind as "method", and the settings that it was given."""
     digits: int | None = None

@@ -15,7 +15,7 @@ from poprec.errors import SettingsError
 from poprec.evaluation.metrics import ITEM_GROUP_METRICS, METRICS
 from poprec.files import saving, write_text
 from poprec.report import latex, text
-from poprec.report.layout import Cell, Column, Grid, narrowed
+from poprec.report.layout import Cell, Column, Grid
 from poprec.report.style import Style, resolve
 
 HEADINGS = {"mae": "MAE", "rmse": "RMSE", "dpi": "DPI", "ips": "IPS"}
@@ -78,7 +78,6 @@ class Table:
             if all(grid.width <= width for grid in grids):
                 break
         remark = _LEFT_OUT if table._has_intervals() and not intervals else ""
-        grids = [part for grid in grids for part in narrowed(grid, width)]
         return latex.table(grids, self.caption, remark, label, style)
 
     def to_html(self) -> str:
