@@ -62,7 +62,7 @@ def test_a_table_is_stacked_then_loses_its_intervals_then_is_split(
 def test_stacked_values_stay_with_their_dataset_and_method():
     table = made_up(3, 2, 4)
     table = Comparison.of(table.data.query("dataset != 'B' or method != 'M0'"))
-    rows = re.findall(r"^(\w?) & (M\d) & (0\.\d+)", table.to_latex(), re.MULTILINE)
+    rows = re.findall(r"^(\w?) & (M\d) & \D*(0\.\d+)", table.to_latex(), re.MULTILINE)
     assert [row[1:] for row in rows] == [
         (row.method, f"{row.value:.3f}")
         for row in table.data.query("metric == 'ndcg'").itertuples()

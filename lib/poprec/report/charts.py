@@ -31,7 +31,7 @@ def curves(
         for axes, rows in draw.panels(figure, table, across, sharey=sharey):
             draw.lines(axes, rows, "place", y[0], by, looks, markevery=every)
             draw.intervals(axes, rows, "place", y[0], by, looks)
-            axes.xaxis.set_major_locator(draw.RoundTicks(integer=True))
+            axes.xaxis.set_major_locator(draw.RoundTicks(7, integer=True))
             if is_text:
                 draw.name_steps(axes, table[x[0]], draw.letters(figure, columns))
             if zero:
@@ -51,6 +51,8 @@ def ranges(
     across: str | None = None,
     looks: draw.Looks | None = None,
     bars: bool = False,
+    zero: bool = True,
+    sharex: bool = False,
 ) -> PaperFigure:
     """Values with their intervals, in a named row for each value of `row`. Those that share a row
     are told apart by `by`. x is (column, axis title)."""
@@ -59,23 +61,25 @@ def ranges(
     sharing = table.groupby(["dataset", row, across or "dataset"]).size().max()
     step = 0.7 / len(looks) if sharing > 1 else 0
     table["place"] = draw.side_by_side(table, draw.places(table, row), by, step)
-    count, columns = draw.shape(table, across)
+    count, _ = draw.shape(table, across)
     height = 4 + table[row].nunique() * (0.7 + 0.6 * sharing)
     with canvas(style, 4 + height * count, wide=True) as figure:
         margin = min(table[row].astype(str).str.len().max(), draw.row_letters(figure))
-        for axes, rows in draw.panels(figure, table, across, margin, sharey=True):
+        for axes, rows in draw.panels(figure, table, across, margin, sharex=sharex, sharey=True):
             if bars:
                 colours = [looks[name]["color"] for name in rows[by]]
                 axes.barh(rows["place"], rows[x[0]], step or 0.7, color=colours)
                 ends = rows.reindex(columns=["value_low", "value_high"]).to_numpy(float).T
                 axes.hlines(rows["place"], *ends, color="black")
             else:
-                draw.points(axes, rows, x[0], "place", by, looks)
-            axes.xaxis.set_major_locator(draw.RoundTicks(7 - columns))
+                draw.intervals(axes, rows, x[0], "place", by, looks)
+                draw.lines(axes, rows, x[0], "place", by, looks, linestyle="none")
+            axes.xaxis.set_major_locator(draw.RoundTicks(6))
             axes.grid(False, axis="y")
             for shaded in range(0, table[row].nunique(), 2):
                 axes.axhspan(shaded - 0.5, shaded + 0.5, color="#F3F3F3", lw=0, zorder=0)
-            draw.zero_line(axes, upright=True)
+            if zero:
+                draw.zero_line(axes, upright=True)
         draw.name_rows(figure, table[row])
         figure.supxlabel(x[1])
         if by != row:

@@ -48,9 +48,6 @@ def drawing_of(name: str) -> Callable[..., PaperFigure]:
     return FIGURES[name]
 
 
-named = drawing_of
-
-
 @drawing
 def long_tail(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, rank, ratings, head."""
@@ -144,22 +141,14 @@ def ra_experiment(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 @drawing
 def similarities(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, between, similarity, mae, vote, eq5 (the last two are precision@10)."""
-    measures = {"mae": "MAE", "vote": "Precision@10,\nby vote", "eq5": "Precision@10,\nby Eq. 5"}
-    table = table.assign(method=table["between"].map({"items": "ItemKNN", "users": "UserKNN"}))
-    table["place"] = draw.side_by_side(table, draw.places(table, "similarity"), "method", 0.3)
-    looks, datasets = draw.looks_of(table, "method"), table.groupby("dataset", sort=False)
-    with canvas(style, 4 + 9 * len(datasets), wide=True) as figure:
-        grid = figure.subplots(len(datasets), 3, squeeze=False, sharey=True)
-        for row, (dataset, rows) in zip(grid, datasets, strict=True):
-            row[0].set_title(draw.wrapped(dataset, draw.letters(figure, 2)))
-            row[2].sharex(row[1])
-            for axes, measure in zip(row, measures, strict=True):
-                draw.points(axes, rows, measure, "place", "method", looks)
-                axes.xaxis.set_major_locator(draw.RoundTicks(3))
-        for axes, name in zip(grid[-1], measures.values(), strict=True):
-            axes.set_xlabel(name)
-        draw.name_rows(figure, table["similarity"].map(heading))
-        draw.legend(figure, looks, linestyle="none")
+    metrics = {"mae": "MAE", "vote": "Precision@10, by vote", "eq5": "Precision@10, by Eq. 5"}
+    table = _by_metric(table, metrics)
+    table["method"] = table["between"].map({"items": "ItemKNN", "users": "UserKNN"})
+    table["similarity"] = table["similarity"].map(heading)
+    figure = ranges(table, style, ("value", ""), "similarity", "method", "metric", zero=False)
+    for by_vote, by_eq5 in zip(figure.axes[1::3], figure.axes[2::3], strict=True):
+        by_vote.sharex(by_eq5)
+        by_vote.autoscale(axis="x")
     return figure
 
 
@@ -171,10 +160,7 @@ def rounds(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     looks = {n: {"color": c, "marker": "s"} for n, c in zip(names.unique(), shades, strict=True)}
     table = table.assign(round=names, dataset=table["dataset"] + ", " + table["similarity"])
     x = ("precision", "Precision@10")
-    figure = ranges(table, style, x, "variant", "round", looks=looks, bars=True)
-    for axes in figure.axes:
-        axes.set_xlim(0, 1.05 * table["precision"].max() or None)
-    return figure
+    return ranges(table, style, x, "variant", "round", looks=looks, bars=True, sharex=True)
 
 
 @drawing
@@ -220,9 +206,8 @@ def placebo(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 def familiarity(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, share (its name), method, value, low, high."""
     x = ("value", "Share of the listed tracks")
-    figure = ranges(table, style, x, "method", "method", "share")
-    for axes in figure.axes:
-        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    figure = ranges(table, style, x, "method", "method", "share", sharex=True)
+    figure.axes[0].xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return figure
 
 

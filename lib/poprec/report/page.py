@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import jinja2
@@ -31,7 +31,6 @@ class Section(NamedTuple):
 
 
 def render(
-    folder: Path,
     subject: str,
     sections: Sequence[Section],
     *,
@@ -40,10 +39,7 @@ def render(
     notes: Sequence[str] = (),
     facts: Mapping[str, Iterable[tuple[str, Any]]] | None = None,
 ) -> str:
-    """The page for the files in `folder`.
-
-    The `opening` figures, `verdicts` (by section title) and `notes` come first, and `facts` last.
-    """
+    """`opening` figures, `verdicts` (by section title) and `notes` come first, and `facts` last."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("poprec.report", ""), autoescape=True, trim_blocks=True
     )

@@ -94,14 +94,6 @@ def lines(
         axes.plot(line[x], line[y], **_NO_EDGE | looks[name] | options)
 
 
-def points(
-    axes: Axes, rows: pd.DataFrame, x: str, y: str, by: str, looks: Looks, alpha: float = 1
-) -> None:
-    """Markers with their intervals."""
-    intervals(axes, rows, x, y, by, looks, alpha)
-    lines(axes, rows, x, y, by, looks, linestyle="none")
-
-
 def intervals(
     axes: Axes, rows: pd.DataFrame, x: str, y: str, by: str, looks: Looks, alpha: float = 1
 ) -> None:
@@ -161,7 +153,7 @@ class RoundTicks(MaxNLocator):
 
     def __call__(self) -> Any:
         axis: Any = self.axis
-        room = axis.get_tick_space() * (0.75 if axis.axis_name == "x" else 1.4)
+        room = axis.get_tick_space() * (0.9 if axis.axis_name == "x" else 1.4)
         self.set_params(nbins=np.clip(round(room), 1, self.most))
         return super().__call__()
 

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,19 +35,6 @@ class Chart:
 
     def draw(self, style: str | Style) -> PaperFigure:
         return figures.drawing_of(self.drawing)(self.table, style, **self.options)
-
-
-class _Step(NamedTuple):
-    """A method as one point of a line, along which one setting changes."""
-
-    label: str
-    line: str
-    setting: str
-    value: Any
-
-    @property
-    def text(self) -> str:
-        return "all" if self.value is None else str(self.value)
 
 
 @dataclass(repr=False)
@@ -149,16 +137,15 @@ class Study:
             own = data.loc[data["metric"] == name, ["dataset", "method", *ends]]
             points = points.merge(own.rename(columns=ends), how="left", on=["dataset", "method"])
         points.insert(2, "label", points["method"])
-        # Where several settings vary, the lines run along the last.
-        steps = {s.label: s for name in self._varied_settings() for s in self._steps(name)}
-        lines = {**self.lines, **{label: step.line for label, step in steps.items()}}
+        lines, along = dict(self.lines), {}
+        for setting in self._varied_settings():  # where several vary, a line runs along the last
+            for line, steps in self._steps(setting).groupby("method", sort=False):
+                lines |= dict.fromkeys(steps["label"], line)
+                along[line] = f"{line} runs through {setting} {captions.listing(steps['step'])}."
         points["method"] = [lines.get(label, label) for label in points["label"]]
-        stops = defaultdict(list)
-        for step in steps.values():
-            stops[f"{step.line} runs through {heading(step.setting)}"].append(step.text)
-        along = " ".join(f"{line} {captions.listing(values)}." for line, values in stops.items())
+        runs = " ".join(said for line, said in along.items() if line in lines.values())
         caption = f"{heading(y)} against {heading(x)} of the top {n}, on {self._datasets}."
-        caption += self._note(data, along)
+        caption += self._note(data, runs)
         return Chart("frontier", points, caption, {"x": x, "y": y})
 
     def differences_chart(self, n: int | None = None, metrics: Sequence[str] = ()) -> Chart:
@@ -178,18 +165,17 @@ class Study:
     def sensitivity_chart(
         self, setting: str, n: int | None = None, metrics: Sequence[str] = ()
     ) -> Chart:
-        if not (steps := self._steps(setting)):
+        if (steps := self._steps(setting)).empty:
             known = captions.listing(self._varied_settings() or ["none"])
             raise SettingsError(
                 f"No method has several values of {setting!r}. Give a sweep's method a list, as in "
                 f'"power": [0, 0.25, 0.5]. The settings with several values here: {known}.'
             )
         data = summary(self.results, metrics or self.axes[::-1], self._at(n), self.reference)
-        steps.sort(key=lambda step: step.value if isinstance(step.value, int | float) else np.inf)
-        rows = [(step.label, step.line, step.text) for step in steps]
-        places = pd.DataFrame(rows, columns=["label", "method", "step"])
-        table = places.merge(data[_VALUES].rename(columns={"method": "label"}), on="label")
-        table = table[["dataset", *table.columns.drop("dataset")]]
+        table = data[_VALUES].rename(columns={"method": "label"}).merge(steps, on="label")
+        table = table.sort_values(
+            "step", key=partial(pd.to_numeric, errors="coerce"), kind="stable"
+        )
         names = captions.listing(map(heading, data["metric"].unique()))
         caption = (
             f"{names} of the top {data['n'][0]} against {heading(setting)}, on {self._datasets}. "
@@ -202,9 +188,7 @@ class Study:
         data = by_item_group(self.results, self._at(n), self.reference)
         kinds = data["metric"].map(captions.OF_ITEM_GROUPS)
         table = data[_VALUES].assign(step=data["group"], metric=kinds)
-        along = (
-            "Bands of items, most popular first" if captions.has_bands(self.results) else "Items"
-        )
+        along = "Bands of items, most popular first" * captions.has_bands(self.results)
         caption = (
             f"Recall and exposure of the top {data['n'][0]} by group of items, on "
             f"{self._datasets}. {captions.item_groups(self.results)}{self._note(data)}"
@@ -277,30 +261,32 @@ class Study:
 
     def _varied_settings(self) -> list[str]:
         names = dict.fromkeys(name for given in self.settings.values() for name in given)
-        return [
-            name
-            for name in names
-            if name not in ("method", "kind", "model", "tune") and self._steps(name)
-        ]
+        others = ("method", "kind", "model", "tune")
+        return [name for name in names if name not in others and len(self._steps(name))]
 
-    def _steps(self, setting: str) -> list[_Step]:
-        """The methods that differ from another in `setting` alone."""
-        methods, lines = self.results.methods(), defaultdict(list)
+    def _steps(self, setting: str) -> pd.DataFrame:
+        """Each `label` that differs from another in `setting` alone: its line, and its `step`."""
+        methods, lines, rows = self.results.methods(), defaultdict(list), []
         for label, given in self.settings.items():
             if setting in given and label in methods:
                 lines[tuple((k, str(v)) for k, v in given.items() if k != setting)].append(label)
-        kept = {others: labels for others, labels in lines.items() if len(labels) > 1}
-        steps = []
-        for others, labels in kept.items():
-            kind = dict(others)["method"]
-            namesakes = [each for each in kept if ("method", kind) in each]
-            differing = [pair for pair in others if any(pair not in each for each in namesakes)]
-            own = [f"{'on' if key == 'model' else key} {value}" for key, value in differing]
-            if not own and kind in methods and kind not in labels:
-                own = [f"by {setting}"]
-            line = f"{kind}: {', '.join(own)}" if own else kind
-            steps += [_Step(each, line, setting, self.settings[each][setting]) for each in labels]
-        return steps
+        for fixed, labels in lines.items():
+            name = dict(fixed)["method"]
+            namesakes = [
+                given
+                for label, given in self.settings.items()
+                if given["method"] == name and label not in labels
+            ]
+            own = [
+                f"{'on' if key == 'model' else key} {value}"
+                for key, value in fixed
+                if any(str(given.get(key)) != value for given in namesakes)
+            ]
+            line = f"{name}: {', '.join(own) or 'by ' + setting}" if namesakes else name
+            for label in labels if len(labels) > 1 else []:
+                value = self.settings[label][setting]
+                rows.append((label, line, "all" if value is None else str(value)))
+        return pd.DataFrame(rows, columns=["label", "method", "step"])
 
     @property
     def _datasets(self) -> str:

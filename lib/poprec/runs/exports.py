@@ -67,7 +67,6 @@ def write_report(run: Run, notes: Sequence[str] = ()) -> Path:
         if name in SUITE and SUITE[name].gives_verdict and section.findings
     }
     html = page.render(
-        run.folder,
         f"A poprec run on {', '.join(run.settings.labels)}.",
         [section for section in sections.values() if section.findings or section.items],
         opening=[pictures[name] for name in ("fig1", "fig2") if name in pictures],

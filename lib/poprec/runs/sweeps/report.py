@@ -86,7 +86,7 @@ def publish(
     with store.locked_draft(report.folder) as draft:
         write_text(draft / "sweep.csv", to_csv(report.rows.convert_dtypes()))
         sections = _write_sections(report, plan, draft)
-        html = page.render(draft, subject, sections, notes=notes, facts=facts)
+        html = page.render(subject, sections, notes=notes, facts=facts)
         write_text(draft / "report.html", html)
         store.publish_sweep(report.folder, draft, settings)
 
