@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from poprec.data import datasets
-from poprec.data.datasets import YAHOO_FILES, load_dataset, load_split, load_yahoo
+from poprec.data.datasets import YAHOO_FILES, load_dataset, load_split
 from poprec.errors import DataError, MissingDataError
 
 ROWS = [[1, 7, 4, 978300760], [1, 8, 2, 978302109], [2, 7, 3, 978301968]]
@@ -168,7 +168,10 @@ def test_cm100k_tests_on_unknown_tracks_and_is_liked_from_three(tmp_path):
     train, test = load_split("cm100k", data_dir=tmp_path)
     assert rows_of(train) == [[31, 88, 3], [32, 74, 1]]
     assert rows_of(test) == [[31, 74, 3], [31, 68, 2]]
-    assert (test.is_liked.tolist(), test.is_disliked.tolist()) == ([True, False], [False, True])
+    assert (test.is_liked.tolist(), (test.stars < test.scale.disliked_stars).tolist()) == (
+        [True, False],
+        [False, True],
+    )
 
 
 def test_epinions_is_implicit_and_drops_its_repeated_rows(tmp_path):
@@ -306,14 +309,14 @@ def test_yahoo_uses_the_fourth_column(tmp_path, form):
 
 def test_missing_yahoo_says_what_and_where(tmp_path):
     with pytest.raises(MissingDataError, match=YAHOO_FILES[0]):
-        load_yahoo(tmp_path / "absent")
+        load_split("yahoo-r4", data_dir=tmp_path / "absent")
     (tmp_path / YAHOO_FILES[0]).write_bytes(YAHOO[YAHOO_FILES[0]])
     with pytest.raises(MissingDataError) as refusal:
-        load_yahoo(tmp_path)
+        load_split("yahoo-r4", data_dir=tmp_path)
     assert f"no {YAHOO_FILES[1]} in {tmp_path}" in str(refusal.value)
 
 
 def test_a_damaged_yahoo_archive_is_named(tmp_path):
     (tmp_path / "dataset.tgz").write_bytes(b"cut short")
     with pytest.raises(DataError, match=r"dataset\.tgz cannot be read"):
-        load_yahoo(tmp_path)
+        load_split("yahoo-r4", data_dir=tmp_path)

@@ -117,8 +117,7 @@ DOWNLOADS = {
         )
     ],
 }
-RANDOM_EXPOSURE = ("coat", "cm100k")
-COMES_SPLIT = ("yahoo-r4", "adressa", *RANDOM_EXPOSURE)
+COMES_SPLIT = ("yahoo-r4", "adressa", "coat", "cm100k")
 """The datasets that come with their own test set, for `load_split`."""
 DATASETS = (*EMBEDDED, *MOVIELENS, "epinions", "movietweetings", *COMES_SPLIT)
 ABOUT = {
@@ -179,7 +178,7 @@ def load_dataset(name: str, *, data_dir: str | Path | None = None) -> Ratings:
         genres = read_info(films, "item")["genres"]
         return read_ratings(path, scale=(0, 10), titles=films, item_info=genres, name=name)
     if name == "yahoo-r4":
-        both = pd.concat([part.to_frame() for part in load_yahoo(data_dir)])
+        both = pd.concat([part.to_frame() for part in load_split(name, data_dir=data_dir)])
         return Ratings(both, scale=(1, 5), name=name)
     if name in COMES_SPLIT:
         raise DataError(
@@ -198,7 +197,7 @@ def load_split(name: str, *, data_dir: str | Path | None = None) -> tuple[Rating
             f"{', '.join(COMES_SPLIT)}. For another, use split(load_dataset(name))."
         )
     if name == "yahoo-r4":
-        train, test = load_yahoo(data_dir)
+        train, test = as_split(*(_yahoo_part(_folder(data_dir), file) for file in YAHOO_FILES))
     elif name == "adressa":
         train, test = read_split(*dataset_files(name, data_dir), layout="adjacency", name=name)
         train.split_rule = {"how": "uniform", "count": 4}
@@ -299,13 +298,8 @@ def _load_cm100k(path: Path) -> tuple[Ratings, Ratings]:
     return train, test
 
 
-def load_yahoo(data_dir: str | Path | None = None) -> tuple[Ratings, Ratings]:
-    """Yahoo R4's own training and test sets, from the user's copy, with the 1-5 ratings."""
-    train, test = (_yahoo_part(_folder(data_dir), name) for name in YAHOO_FILES)
-    return as_split(train, test)
-
-
 def _yahoo_part(folder: Path, name: str) -> Ratings:
+    """One of Yahoo R4's two sets, from the user's copy, with the 1-5 ratings."""
     for path in [*_unpacked(folder, name), *_tars(folder)]:
         with suppress(MissingDataError):
             table = read_table(path, rf"{re.escape(name)}(\.gz)?")

@@ -192,11 +192,6 @@ class Ratings:
                 setattr(new, part, frame)
         return new
 
-    def described_as(self, other: "Ratings") -> Self:
-        """These ratings with the name, scale, titles and attributes of `other`, for a test set."""
-        parts = ("name", "scale", "titles", "user_info", "item_info")
-        return self._with(**{part: getattr(other, part) for part in parts})
-
     def subset(self, keep: np.ndarray) -> Self:
         """The ratings that a mask keeps, on the same scale. IDs left with no rating are dropped."""
         kept = self._with(**rows_where(vars(self), keep), log=None, notes={})
@@ -359,10 +354,6 @@ class Ratings:
     @cached_property
     def is_liked(self) -> np.ndarray:
         return self.stars >= self.scale.liked_stars
-
-    @cached_property
-    def is_disliked(self) -> np.ndarray:
-        return self.stars < self.scale.disliked_stars
 
     @cached_property
     def positive_counts(self) -> np.ndarray:

@@ -57,7 +57,7 @@ def split(
     check_options(how, count=count, share=share, cut=cut, fold=fold, folds=folds)
     rng = np.random.default_rng(seed)
     if how in ("ra", "rb"):
-        held_out = _position_within_user(ratings) // 10 == (0 if how == "ra" else 1)
+        held_out = _turns(ratings.user_rows) // 10 == (0 if how == "ra" else 1)
     elif how == "time":
         filtered, ratings = ratings, ratings.without_core()
         times = ratings.times_for("This split")
@@ -208,10 +208,8 @@ def _equal_draws(ratings: Ratings, count: int, order: np.ndarray) -> np.ndarray:
         free[needed[_turns(users[needed]) == 0]] = False
 
 
-def _position_within_user(ratings: Ratings, order: np.ndarray | None = None) -> np.ndarray:
-    """For each rating, how many of its user's ratings come before it in `order` (or the file)."""
-    if order is None:
-        return _turns(ratings.user_rows)
+def _position_within_user(ratings: Ratings, order: np.ndarray) -> np.ndarray:
+    """For each rating, how many of its user's ratings come before it in `order`."""
     position = np.empty(len(order), dtype=np.int32)
     position[order] = _turns(ratings.user_rows[order])
     return position

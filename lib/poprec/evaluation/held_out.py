@@ -126,9 +126,6 @@ def describe_splits(label: str, facts: Sequence[dict[str, int | str]]) -> str:
     return f"{label} ({'; '.join(parts)})"
 
 
-describe = describe_splits
-
-
 def lowest_relevant(test: Ratings, relevant: Relevant) -> float:
     """The stars from which a test rating is relevant."""
     if relevant not in get_args(Relevant):

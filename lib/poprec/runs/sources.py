@@ -263,7 +263,7 @@ class Datasets:
 def describe(splits: Splits) -> str:
     """For a caption: the data and the splits that these really are."""
     datasets = (
-        held_out.describe(label, [held_out.HeldOut(train, test, "all").facts()])
+        held_out.describe_splits(label, [held_out.HeldOut(train, test, "all").facts()])
         for label, (train, test) in splits.items()
     )
     return f"Data: {', '.join(datasets)}."

@@ -9,6 +9,10 @@ import synthetic_ratings as synthetic
 from poprec.errors import DataError, NeedsRatingsError
 
 
+def disliked(ratings):
+    return ratings.stars < ratings.scale.disliked_stars
+
+
 def of(values, **options):
     frame = pd.DataFrame({"user": np.arange(len(values)) % 50, "item": range(len(values))})
     return poprec.Ratings(frame.assign(rating=values), **options)
@@ -109,12 +113,12 @@ def test_thresholds_and_their_shares():
     facts = ratings.summary()
     assert (facts["positive share"], facts["liked share"]) == ("83.0%", "56.0%")
     other = ratings.with_thresholds(liked=2)
-    assert (other.is_liked.sum(), other.is_disliked.sum(), other.is_positive.sum()) == (
+    assert (other.is_liked.sum(), disliked(other).sum(), other.is_positive.sum()) == (
         940,
         60,
         830,
     )
-    assert (ratings.is_liked.sum(), ratings.is_disliked.sum()) == (560, 170)
+    assert (ratings.is_liked.sum(), disliked(ratings).sum()) == (560, 170)
     assert other.checksum() != ratings.checksum()
     assert of(TENS, liked=7).is_liked.tolist() == (TENS >= 7).tolist()
     with pytest.raises(DataError, match="liked is 8, outside"):
@@ -124,7 +128,7 @@ def test_thresholds_and_their_shares():
 def test_interactions_are_five_stars_and_have_no_thresholds():
     clicks = of(TENS, implicit=True)
     assert set(clicks.stars) == {5}
-    assert (clicks.is_positive & clicks.is_liked & ~clicks.is_disliked).all()
+    assert (clicks.is_positive & clicks.is_liked & ~disliked(clicks)).all()
     assert poprec.Ratings(clicks.to_frame()).checksum() == clicks.checksum()
     assert all(part.implicit for part in poprec.split(clicks))
     with pytest.raises(NeedsRatingsError):

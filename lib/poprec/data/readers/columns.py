@@ -173,6 +173,3 @@ def _parse(columns: Columns) -> tuple[dict[str, str | int], bool]:
 
 def _role(word: str) -> str:
     return "timestamp" if plain(word) == "time" else plain(word)
-
-
-named = positions_of

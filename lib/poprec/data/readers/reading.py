@@ -85,19 +85,20 @@ def read_held_out(
     table = _ratings_table(test_path, option("columns"), *file)
     given = {name: options[name] for name in options.keys() & signature(check_table).parameters}
     parts = check_table(table, **given, trained_on=train.scale)
-    test = Ratings.from_parts(**parts, name=train.name)
-    if test.implicit and not train.implicit:
+    if parts["scale"].implicit and not train.implicit:
         raise DataError(
             f"{train_path} has ratings, but {test_path} has none. To read both as "
             f"interactions, give {IMPLICIT_OPTION}."
         )
+    shared = ("name", "scale", "titles", "user_info", "item_info")
+    test = Ratings.from_parts(**parts | {part: getattr(train, part) for part in shared})
     known_users = train.users.find(test.users.ids)[test.user_rows] >= 0
     if not (known_users & (train.items.find(test.items.ids)[test.item_rows] >= 0)).any():
         raise DataError(
             f"No row of {test_path} has a user and an item that {train_path} has. "
             "Check that both have the same columns, and write IDs alike."
         )
-    return as_split(train, test.described_as(train), (str(train_path), str(test_path)))[1]
+    return as_split(train, test, (str(train_path), str(test_path)))[1]
 
 
 def _ratings_table(path: str | Path, *options: Any) -> Table:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from poprec.data.readers.columns import AS_ROWS, IF_ADJACENCY, Columns, header_score
 from poprec.errors import DataError
@@ -56,9 +55,9 @@ def frame_table(frame: pd.DataFrame, source: str) -> Table:
 
 def in_pandas(data: Any) -> Any:
     """An Arrow or polars table as a DataFrame. Anything else stays as it is."""
-    if hasattr(type(data), "__arrow_c_stream__") and hasattr(type(data), "schema"):
+    if hasattr(type(data), "to_pandas") and hasattr(type(data), "schema"):
         # Integers with a gap would become floats, which round long IDs.
-        return pa.table(data).to_pandas(integer_object_nulls=True)
+        return data.to_pandas(integer_object_nulls=True)
     return data
 
 
