@@ -62,24 +62,38 @@ def nth_highest(values: Array, n: int) -> float:
 
 
 @kernel
+def _bar(keys: Array, n: int) -> tuple[Array, float]:
+    """The maxima of groups of keys, and the n-th highest of them.
+
+    The n best keys are no lower than that, so only about n groups need to be looked into.
+    """
+    groups = 128 * (1 + n // 32)
+    tops = _group_maxima(keys, groups) if 2 * groups <= len(keys) else keys
+    return tops, nth_highest(tops, n) if n < len(tops) else -np.inf
+
+
+@kernel
 def select(keys: Array, ties: Array, floor: float, best: Array) -> int:
     """Fill `best` with the places of the highest keys above `floor`, best first.
 
     Equal keys go to the higher of `ties`, then to the lower place. Returns how many there are.
     """
-    # Dealt into groups, the n best keys are no lower than the n-th highest group maximum, so
-    # only about n groups are looked into, and hardly more than n keys are sorted.
-    n, size = len(best), 0
-    groups = 128 * (1 + n // 32)
-    tops, bar = keys, -np.inf
-    if 2 * groups <= len(keys):
-        tops = _group_maxima(keys, groups)
-        bar = nth_highest(tops, n)
+    n, size, sieve, reaching = len(best), 0, keys, 0
+    tops, bar = _bar(sieve, n)
+    for top in tops:
+        reaching += top >= bar
+    if bar > floor and reaching > n + n // 4:  # so many are tied at the bar that `ties` must sieve
+        sieve, top = np.empty_like(keys), keys.dtype.type(bar)
+        for j in range(len(keys)):
+            tie = ties[j]
+            sieve[j] = np.inf if keys[j] > top else (tie if keys[j] == top else -np.inf)
+        tops, bar = _bar(sieve, n)
+        floor = -np.inf
     for g in range(len(tops)):
         if tops[g] < bar or tops[g] <= floor:
             continue
         for j in range(g, len(keys), len(tops)):
-            if keys[j] < bar or keys[j] <= floor:
+            if sieve[j] < bar or sieve[j] <= floor:
                 continue
             if size < n or _ahead(keys, ties, j, best[n - 1]):
                 size += size < n
