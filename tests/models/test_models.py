@@ -19,7 +19,8 @@ from poprec.errors import (
 )
 from poprec.evaluation.methods import METHODS
 
-MODELS = METHODS | {
+WITHOUT_TORCH = {name: m for name, m in METHODS.items() if not isinstance(m, poprec.LightGCN)}
+MODELS = WITHOUT_TORCH | {
     "ItemKNN by Eq. 5": poprec.ItemKNN("pearson", popularity="popularised", rank="prediction"),
     "UserKNN by Eq. 5": poprec.UserKNN("adjusted_cosine", rank="prediction"),
     "xQuAD over kNN": poprec.XQuAD(poprec.ItemKNN(), pool=15, smooth=False),

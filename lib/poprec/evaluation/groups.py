@@ -11,7 +11,7 @@ from poprec.data.ratings import Ratings, checked_ratings
 from poprec.data.readers.columns import positions_of
 from poprec.errors import DataError, SettingsError
 from poprec.evaluation.held_out import HeldOut
-from poprec.models.popularity import _ratings_ahead, in_head
+from poprec.models.popularity import in_head, ratings_ahead
 
 Groups: TypeAlias = str | pd.Series
 
@@ -68,7 +68,7 @@ def item_members(groups: Groups, train: Ratings) -> dict[str, np.ndarray]:
     if isinstance(groups, str) and groups == "head":
         return head_and_tail(train)
     if isinstance(groups, str) and groups == "popularity":
-        band = np.append(len(BANDS) * _ratings_ahead(train) // len(train), len(BANDS) - 1)
+        band = np.append(len(BANDS) * ratings_ahead(train) // len(train), len(BANDS) - 1)
         return {name: (band == at).astype(float) for at, name in enumerate(BANDS) if at in band}
     if isinstance(groups, str):
         shares, names = train.item_shares(groups), train.item_values(groups)

@@ -15,7 +15,7 @@ def in_head(train: Ratings, lots: np.ndarray | None = None) -> np.ndarray:
     """Whether each item is in the head (see `Ratings.with_head`). Ties go by lot."""
     kind, share = train.head
     if kind == "ratings":
-        return _ratings_ahead(train, lots) < share * len(train)
+        return ratings_ahead(train, lots) < share * len(train)
     head = np.zeros(len(train.items), bool)
     head[_most_rated_first(train, lots)[: max(1, round(share * len(head)))]] = True
     return head
@@ -24,7 +24,7 @@ def in_head(train: Ratings, lots: np.ndarray | None = None) -> np.ndarray:
 def bands(train: Ratings, lots: np.ndarray | None = None) -> np.ndarray:
     """0, 1 or 2 for each item: whether its ratings start in the first 20% of all ratings, counted
     from the most rated item down, in the next 60% or in the last 20%."""
-    return np.digitize(_ratings_ahead(train, lots), np.multiply(BAND_EDGES, len(train)))
+    return np.digitize(ratings_ahead(train, lots), np.multiply(BAND_EDGES, len(train)))
 
 
 def band_profile(stars: sparse.csr_array, bands: np.ndarray) -> np.ndarray:
@@ -51,7 +51,7 @@ def _most_rated_first(train: Ratings, lots: np.ndarray | None) -> np.ndarray:
     return highest_first(train.item_counts, lots_of(train.items) if lots is None else lots)
 
 
-def _ratings_ahead(train: Ratings, lots: np.ndarray | None = None) -> np.ndarray:
+def ratings_ahead(train: Ratings, lots: np.ndarray | None = None) -> np.ndarray:
     """For each item, the ratings of all that come before it, from the most rated down."""
     order = _most_rated_first(train, lots)
     ahead = np.empty(len(order))

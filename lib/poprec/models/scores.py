@@ -16,6 +16,7 @@ from poprec.data.ids import Vocabulary, as_text, examples, match_ids
 from poprec.data.ranking import PADDING_ITEM
 from poprec.data.ratings import Ratings
 from poprec.data.readers.reading import read_scores
+from poprec.data.readers.tables import in_pandas
 from poprec.errors import DataError, OtherSplitError, UnknownIdWarning
 from poprec.models.base import SEED_SETTINGS, Recommender, Users
 from poprec.models.top_n import Lists
@@ -37,7 +38,7 @@ class _Table:
 
     @classmethod
     def read(cls, source: FrameOrFile) -> Self:
-        if not isinstance(source, FrameOrFile):
+        if not isinstance(source := in_pandas(source), FrameOrFile):
             raise TypeError(
                 "Scores are a DataFrame of user, item and score, or a file, not a "
                 f"{type(source).__name__}. A matrix does not say which IDs its rows and columns "
