@@ -468,7 +468,7 @@ def test_a_name_is_the_label_and_the_note_has_the_rest(small, tmp_path):
         "Rarer (on TopPop)",
     ]
     assert set(table.data["reference"]) == {"Rarer (on TopPop)"}
-    assert "Ours: Discounted, on PureSVD (factors 3), power 0.2." in table.caption
+    assert "Ours: Discounted, on PureSVD, power 0.2, model.factors 3." in table.caption
     assert "X: xQuAD, on TopPop, pool 20." in table.caption
     saved = (tmp_path / "table-top10-synthetic-random.md").read_text(encoding="utf-8")
     assert f"{table.data['value'][0]:.5f}" in saved

@@ -60,7 +60,8 @@ def _run(batch: list[Job], data: Data, code: list[str]) -> list[tuple[Identity, 
 def _code(batch: list[Job]) -> list[str]:
     """Of poprec, and of each module that the plan names, as this process first saw it."""
     entries = (entry for job in batch for entry in job.entry.chain if ":" in entry.kind)
-    return [code_digest(), *(_module_digest(type(entry.model)) for entry in entries)]
+    classes: list[type] = [type(entry.model) for entry in entries]
+    return [code_digest(), *map(_module_digest, classes)]
 
 
 @cache

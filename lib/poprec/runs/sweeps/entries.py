@@ -17,6 +17,7 @@ from poprec.evaluation.methods import METHODS
 from poprec.evaluation.metrics import METRICS
 from poprec.evaluation.tuning import Goal, Objective, Tuned, combinations
 from poprec.models.base import SEED_SETTINGS, Recommender
+from poprec.models.configurable import is_built_in
 from poprec.models.scores import Scores
 from poprec.models.wrapper import Wrapper
 from poprec.runs.dataset_settings import none_for_all
@@ -92,6 +93,8 @@ def _entry(table: dict[str, Any]) -> Entry:
     kind = given if isinstance(given, str) else type(model).__name__
     if settings.keys() & SEED_SETTINGS:
         raise SettingsError(f"{kind}: give seeds for the whole sweep, as `seeds`.")
+    if "version" in table.keys() & model.settings():
+        raise SettingsError(f"In a plan, `version` is no setting. Rename that of {kind}.")
 
     base, inner = None, settings.get("model")
     if inner and not isinstance(model, Wrapper):
@@ -131,7 +134,7 @@ def _configured(kind: str, model: Recommender, settings: dict[str, Any]) -> Reco
 def _checked_grid(kind: str, model: Recommender, given: Any, fixed: dict[str, Any]) -> Any:
     """The plan's grid, or None for the model's own."""
     if given is None:
-        if not model.grid and model.settings() and not type(model).__module__.startswith("poprec."):
+        if not model.grid and model.settings() and not is_built_in(type(model).__module__):
             raise SettingsError(f"{kind} declares no grid to tune. Give it a `grid` in the plan.")
         return None
     if not isinstance(given, Mapping) or given.keys() & fixed.keys():

@@ -2,13 +2,13 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from poprec.errors import SettingsError
 from poprec.evaluation.summaries import OWN_MODEL
-from poprec.evaluation.tuning import Goal, Tuned, in_words
+from poprec.evaluation.tuning import Goal, Tuned, combinations, in_words
 from poprec.models.base import SEED_SETTINGS
 from poprec.models.wrapper import Wrapper
 from poprec.runs.sweeps.entries import Entry
@@ -29,10 +29,7 @@ def with_bases(entries: list[Entry]) -> list[Entry]:
 
 def by_label(entries: list[Entry]) -> dict[str, Entry]:
     """A `name` is the label. Entries that share one add the settings in which they differ."""
-    namesakes, labelled = defaultdict(list), dict[str, Entry]()
-    for entry in entries:
-        namesakes[entry.name].append(flat_settings(entry))
-    differing = {name: _differing(settings) for name, settings in namesakes.items()}
+    differing, labelled = _differing(entries), dict[str, Entry]()
     for entry in entries:
         shown = {k: v for k, v in flat_settings(entry).items() if k in differing[entry.name]}
         if not entry.given_name:
@@ -71,16 +68,12 @@ def flat_settings(entry: Entry) -> dict[str, Any]:
 
 def explained_names(entries: dict[str, Entry]) -> list[str]:
     """For a table's note: what each `name` stands for, with the settings that its labels lack."""
-    namesakes = defaultdict(list)
+    differing, meanings = _differing(entries.values()), {}
     for entry in entries.values():
-        if entry.given_name:
-            namesakes[entry.name].append({"kind": entry.kind} | plain_settings(entry))
-    sentences = []
-    for name, each in namesakes.items():
-        common = {key: value for key, value in each[0].items() if key not in _differing(each)}
-        if words := _words(name, common):
-            sentences.append(f"{name}: {words}.")
-    return sentences
+        common = {k: v for k, v in flat_settings(entry).items() if k not in differing[entry.name]}
+        if entry.given_name and (words := _words(entry.name, common)):
+            meanings[entry.name] = f"{entry.name}: {words}."
+    return list(meanings.values())
 
 
 def in_full(entry: Entry) -> str:
@@ -89,7 +82,9 @@ def in_full(entry: Entry) -> str:
     if isinstance(entry.method, Tuned):
         # A re-ranker's own grid follows its fitted model, so its values are not known here.
         is_known = entry.method.grid or not isinstance(entry.model, Wrapper)
-        for key, values in entry.method.values.items():
+        trials = combinations(entry.method.values)
+        for key in trials[0]:
+            values = list(dict.fromkeys(_plain(trial.get(key)) for trial in trials))
             settings[key] = f"one of {values}" if is_known else "tuned on its own grid"
     if entry.base:
         settings["model"] = in_full(entry.base)
@@ -97,9 +92,15 @@ def in_full(entry: Entry) -> str:
     return f"{type(entry.model).__name__}({in_words(settings)}){version}"
 
 
-def _differing(tables: list[dict[str, Any]]) -> set[str]:
-    keys = {key for table in tables for key in table}
-    return {key for key in keys if len({table.get(key, ...) for table in tables}) > 1}
+def _differing(entries: Iterable[Entry]) -> dict[str, set[str]]:
+    """For each name, the settings in which the entries of that name differ."""
+    firsts: dict[str, dict[str, Any]] = {}
+    differing: dict[str, set[str]] = defaultdict(set)
+    for entry in entries:
+        settings = flat_settings(entry)
+        first = firsts.setdefault(entry.name, settings)
+        differing[entry.name] |= {key for key, _ in first.items() ^ settings.items()}
+    return differing
 
 
 def _label(name: str, settings: Mapping[str, Any]) -> str:

@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from html import escape
 from importlib.metadata import version
 from pathlib import Path
@@ -34,14 +33,8 @@ class SweepReport(Study):
     """For each dataset and split that has a table, the words that end its files' names."""
     tables: dict[str, Comparison] = field(default_factory=dict)
     """By the stem of their files: one for each dataset, split and list length."""
-    saved_charts: dict[str, Chart] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """Why a dataset and split has no table."""
-
-    @cached_property
-    def figures(self) -> dict[str, Any]:
-        """By the stem of their files, at the shortest list length."""
-        return {stem: chart.draw(self.style) for stem, chart in self.saved_charts.items()}
 
     def __repr__(self) -> str:
         return "\n\n".join([*map(repr, self.tables.values()), "\n".join(self._closing_lines())])
@@ -103,9 +96,8 @@ def _write_sections(report: SweepReport, plan: Plan, draft: Path) -> list[page.S
         return page.Item(content, [f"{name}.{kind}" for kind in ("tex", "md", "csv")])
 
     def charts(study: Study, stem: str) -> list[page.Item]:
-        found = {f"{kind}-{stem}": c for kind, c in study.charts().items()} if plan.figures else {}
-        report.saved_charts |= found
-        return [_figure(report, name, prefix + name, draft) for name in found]
+        found = study.charts() if plan.figures else {}
+        return [_figure(found[kind], f"{kind}-{stem}", prefix, report, draft) for kind in found]
 
     if len(results.datasets) > 1:
         items = [table(report.table(n), f"datasets-top{n}{ending}") for n in results.at]
@@ -125,18 +117,11 @@ def _write_sections(report: SweepReport, plan: Plan, draft: Path) -> list[page.S
     return sections
 
 
-def _figure(report: SweepReport, name: str, label: str, draft: Path) -> page.Item:
+def _figure(chart: Chart, name: str, prefix: str, report: SweepReport, draft: Path) -> page.Item:
     """Drawing is slow, so a figure is kept beside the jobs, and drawn again only if it changes."""
-    chart, kept = report.saved_charts[name], report.folder / "jobs" / "figures" / name
-    content = (
-        chart.drawing,
-        to_csv(chart.table),
-        chart.caption,
-        chart.options,
-        report.style,
-        label,
-    )
-    stamp = kept / digest(content, code_digest(), version("matplotlib"))[:16]
+    label, kept = prefix + name, report.folder / "jobs" / "figures" / name
+    drawn_with = (report.style, label, code_digest(), version("matplotlib"))
+    stamp = kept / digest(to_csv(chart.table), chart.caption, chart.options, drawn_with)[:16]
     files = [f"{name}.{suffix}" for suffix in ("pdf", "svg", "png", "tex", "csv")]
     if not all((stamp / file).exists() for file in files):
         shutil.rmtree(kept, ignore_errors=True)

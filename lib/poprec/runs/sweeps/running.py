@@ -73,7 +73,7 @@ def sweep(
 
 
 def _jobs(plan: Plan, entries: dict[str, Entry], data: dict[str, Data]) -> list[Job]:
-    n, code, jobs = max(plan.at), digest(code_digest(), versions())[:8], []
+    lists, code, jobs = (max(plan.at), plan.relevant), digest(code_digest(), versions())[:8], []
     # The model behind fixed scores has seen the test ratings of every split but its own.
     keeps_split = not all(entry.model.retrainable for entry in entries.values())
     for dataset, each in data.items():
@@ -88,13 +88,9 @@ def _jobs(plan: Plan, entries: dict[str, Entry], data: dict[str, Data]) -> list[
             may_vary = uses_seed(entry.method) or reuse.own_parts(entry)
             for seed in dict.fromkeys(plan.seeds):
                 split_seed = (plan.seeds[0] if keeps_split else seed) if is_drawn else 0
-                settings = digest(
-                    method, cut, split_seed, seed if may_vary else 0, n, plan.relevant
-                )
+                settings = digest(method, cut, split_seed, seed if may_vary else 0, lists)
                 identity = reuse.Identity(settings[:16], content, version, code)
-                jobs.append(
-                    Job(identity, dataset, cut, split_seed, label, entry, seed, n, plan.relevant)
-                )
+                jobs.append(Job(identity, dataset, cut, split_seed, label, entry, seed, *lists))
     return jobs
 
 
