@@ -53,7 +53,7 @@ def shown(page, selector):
 
 
 def listed(page, pane):
-    return shown(page, f".poprec-{pane} td.text")
+    return shown(page, f".poprec-{pane} td .title")
 
 
 def open_tab(page, name):
@@ -145,7 +145,7 @@ def test_titles_sliders_lists_and_plots_are_in_view_together(page):
 
 def test_a_slider_or_a_typed_number_reranks(page):
     open_tab(page, "Lists and cost")
-    base, before = (listed(page, pane).all_inner_texts() for pane in ("base", "reranked"))
+    base, before = (listed(page, pane).all_text_contents() for pane in ("base", "reranked"))
     ring = page.locator(".poprec-tradeoff svg[role=img] circle").last
     type_in(page, "pool", "100")
     expect(page.locator(".poprec-reranked h4")).to_contain_text("pool 100,")
@@ -156,7 +156,7 @@ def test_a_slider_or_a_typed_number_reranks(page):
     page.locator(".poprec-weight .noUi-handle").drag_to(slider, target_position={"x": 0, "y": 1})
     expect(page.locator(".poprec-weight input")).to_have_value(re.compile("^-"))
     expect(page.locator(".poprec-reranked h4")).to_contain_text("weight -")
-    assert listed(page, "base").all_inner_texts() == base
+    assert listed(page, "base").all_text_contents() == base
 
     choose(page, "Re-ranker", "xQuAD")
     expect(page.locator(".poprec-reranked h4")).to_contain_text("xQuAD")
@@ -166,7 +166,13 @@ def test_a_slider_or_a_typed_number_reranks(page):
     expect(page.locator(".poprec-base h4")).to_contain_text("user 17 of")
     expect(page.locator(".poprec-reranked .tail").first).to_be_visible()
     expect(page.locator(".poprec-tradeoff .key")).to_have_count(4)
+    choose(page, "Re-ranker", "Discounted")
+    expect(page.locator(".poprec-reranked h4")).to_contain_text("Discounted")
+    button(page, "× PBSVD++").click()
+    expect(page.locator(".poprec-tradeoff .key").first).to_contain_text("xQuAD")
+    assert_in_view(page)
     screenshot(page, "explorer.png")
+    choose(page, "Re-ranker", "xQuAD")
 
 
 def test_quick_clicks_land_where_aimed_and_a_switch_loses_nothing(page):
@@ -185,7 +191,7 @@ def test_quick_clicks_land_where_aimed_and_a_switch_loses_nothing(page):
     expect(page.locator(".poprec-offers")).to_contain_text("Toy Story 2")
 
     offers = page.locator(".poprec-offers .title")
-    titles = offers.all_inner_texts()
+    titles = offers.all_text_contents()
     rejections = [each.bounding_box() for each in button(page, "Not interested").all()]
     for row, clicks in ((3, 2), (6, 1), (9, 1)):
         page.mouse.click(rejections[row]["x"] + 9, rejections[row]["y"] + 9, click_count=clicks)
@@ -204,7 +210,7 @@ def test_quick_clicks_land_where_aimed_and_a_switch_loses_nothing(page):
     expect(said(page)).to_have_count(5)
     words = said(page).all_text_contents()
 
-    choose(page, "Dataset", "ml-small ra")
+    choose(page, "Dataset", "insteval")
     expect(said(page)).to_have_count(0)
     choose(page, "Dataset", "ml-small random")
     expect(said(page)).to_have_text(words)
@@ -224,7 +230,7 @@ def test_an_export_resumes_after_a_restart(page, root):
     open_tab(page, "Lists and cost")
     type_in(page, "pool", "77")
     expect(page.locator(".poprec-reranked h4")).to_contain_text("pool 77,")
-    before = listed(page, "reranked").all_inner_texts()
+    before = listed(page, "reranked").all_text_contents()
     open_tab(page, "Take it away")
     expect(page.locator(".poprec-code")).to_contain_text("pool=77")
     button(page, "Export").dblclick()
@@ -267,7 +273,7 @@ def test_a_settings_file_of_large_data_on_ten_points(page, root):
 
     open_tab(page, "Lists and cost")
     with while_training(page, root, "Dataset", "insteval"):
-        expect(page.locator(".poprec-waiting")).to_be_visible()
+        expect(page.get_by_text("Working…")).to_be_visible()
         command(page, "notebook:interrupt-kernel")
         expect(page.locator(".poprec-status")).to_contain_text("Stopped")
     expect(page.get_by_label("Dataset")).to_have_value("many")
@@ -277,8 +283,9 @@ def test_a_settings_file_of_large_data_on_ten_points(page, root):
 @pytest.fixture
 def slow(page, root, request):
     """An explorer with the slow model, on two synthetic datasets that share their item IDs."""
-    synthetic.frame().to_csv(root / "few.csv", index=False)
-    datasets = [{"ratings": "few.csv", "name": name} for name in ("first", "second")]
+    datasets = ["first.csv", "second.csv"]
+    for seed, name in enumerate(datasets):
+        synthetic.frame(seed=seed).to_csv(root / name, index=False)
     (root / "slow.json").write_text(json.dumps({"datasets": datasets}))
     run_alone(page, f"{SLOW_MODEL}Explorer('slow.json', model=Slow, out={request.node.name!r})")
     expect(page.locator(".poprec-base h4")).to_contain_text("of first")
@@ -322,7 +329,7 @@ def test_ratings_are_offered_back_after_a_rerun_and_after_a_restart(page, slow):
         if restart:
             page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
         command(page, "notebook:run-all-cells")
-        page.get_by_role("button", name=re.compile("Restore .*first, 5 ratings")).click()
+        page.get_by_role("button", name=re.compile("Restore .*first; 5 ratings")).click()
         expect(page.locator(".poprec-status")).to_contain_text("Resumed")
         open_tab(page, "Be the user")
         expect(said(page)).to_have_text(ratings)

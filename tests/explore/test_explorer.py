@@ -19,8 +19,7 @@ import pytest
 import poprec
 import synthetic_ratings as synthetic
 from poprec.errors import DataError, SettingsError
-from poprec.explore import Explorer, experiment
-from poprec.explore import state as states
+from poprec.explore import Explorer, experiment, state as states, view as views
 from poprec.explore.inputs import Inputs
 from poprec.explore.search import TitleSearch
 from poprec.explore.session import Session
@@ -42,11 +41,11 @@ def config(tmp_path):
     """Synthetic ratings whose item IDs have leading zeros, in several guises."""
     frame = synthetic.frame()
     frame["item"] = frame["item"].map("{:04}".format)
-    frame.to_csv("ratings.csv", index=False)
+    frame.to_csv("ratings.csv", index=False, lineterminator="\n")
     frame[["user", "item"]].to_csv("clicks.csv", index=False)
     items = frame["item"].unique()
     pd.DataFrame({"item": items, "title": map(TITLE.format, items)}).to_csv(
-        "titles.csv", index=False
+        "titles.csv", index=False, lineterminator="\n"
     )
     own = {"ratings": "ratings.csv", "titles": "titles.csv"}
     datasets = [own, own | {"split": "ra"}, "clicks.csv", "absent.csv"]
@@ -84,7 +83,7 @@ class Rarest(poprec.Recommender):
 
 
 def titles(pane):
-    return [unescape(title) for title in re.findall(r'class="text" title="(.*?)"', pane.value)]
+    return [unescape(title) for title in re.findall(r'class="title" title="(.*?)"', pane.value)]
 
 
 def send(widget, value):
@@ -136,7 +135,7 @@ def assert_the_code_reproduces(explorer, **names):
     view, drawn = explorer.session.view, {}
 
     def draw(name):
-        return lambda table: drawn.update({name: table}) or Mock()
+        return lambda table, **_: drawn.update({name: table}) or Mock()
 
     with (
         patch.multiple(figures, precision=draw("precision"), frontier=draw("tradeoff")),
@@ -144,16 +143,15 @@ def assert_the_code_reproduces(explorer, **names):
     ):
         exec(explorer.code(), names)
     tables = dict(part.split("\n", 1) for part in output.getvalue().split("\n\n")[:-1])
-    shown = view.lists | {
-        "For your taste" if name == ITEM_CF else f"Yours from {name}": listed
-        for name, listed in view.visitor_lists.items()
-    }
+    yours = view.visitor_lists.keys() - {ITEM_CF}
+    shown = view.lists | {f"Yours from {name}": view.visitor_lists[name] for name in yours}
     for name, listed in shown.items():
         rows = tables[name].splitlines()[1:]
         assert len(rows) == len(listed) > 0
         assert all(f" {title} " in row for title, row in zip(listed["title"], rows, strict=True))
     assert titles(explorer.lists_tab.panes["reranked"]) == [*view.lists[view.state.reranker].title]
 
+    assert view.wording in tables["Trade-off"] and f"Cost of {view.wording}" in tables
     plots = {"precision": ["n", "precision"], "tradeoff": ["ndcg", "aplt"]}
     for name, columns in plots.items():
         theirs, ours = (
@@ -188,7 +186,7 @@ def test_the_library_lines_reproduce_the_screen(explorer, model, reranker):
     [
         {"at_least": 3, "core": 3, "users": 30, "seed": 4},
         {"columns": "user,item,rating,-", "scale": (0, 5), "liked": 5, "relevant": "liked"},
-        {"head": {"items": 0.1}},
+        {"head": {"items": 0.1}, "sort": True, "split": "ra"},
         {"split": "kfold", "fold": 2, "factors": 3, "pool": "all"},
         {"ratings": "train.csv", "test": "test.csv", "core": 3, "users": 35},
     ],
@@ -202,26 +200,64 @@ def test_the_library_lines_read_the_data_as_the_explorer_did(config, options):
     assert_the_code_reproduces(Explorer(**{"ratings": "ratings.csv"} | options))
 
 
-def test_every_model_and_reranker_can_be_shown(session):
-    experiment = session.view.experiment
+def test_each_reranker_opens_over_each_model_with_half_of_its_ndcg_or_says_why(
+    ml_small, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(views, "LINE_POINTS", 1)
+    ratings = ml_small.core(40).sample_users(60)
+    session = Session(Inputs(ratings=ratings), tmp_path)
+    experiment, weak = session.view.experiment, set()
     assert {"Mahout SVD++", "iALS", "BPR", "RP3beta", "PersonalPopularity"} <= {*experiment.models}
-    for name, model in experiment.models.items():
-        assert ("PBSVD++" in experiment.obstacles(name)) != model.scores_are_stars
-    for model, reranker in {"iALS": "Discounted", "BPR": "xQuAD", "RP3beta": "Trending"}.items():
-        session.choose(model=model, reranker=reranker)
-        assert list(session.view.lists) == [model, reranker]
-        assert len(session.view.lines[reranker]) == 9
-    assert session.view.experiment.rerankers["Balanced"].pool == poprec.BalancedReranker().pool
+    assert not any(isinstance(model, poprec.LightGCN) for model in experiment.models.values())
+    for model in experiment.models:
+        obstacles = experiment.obstacles(model)
+        assert ("PBSVD++" in obstacles) != experiment.models[model].scores_are_stars
+        for reranker in experiment.rerankers.keys() - obstacles.keys():
+            session.choose(model=model, reranker=reranker)
+            view = session.view
+            assert list(view.lists) == [model, reranker]
+            if view.after.ndcg.value < view.before.ndcg.value / 2:
+                assert view.caveat
+                weak.add((model, reranker))
+    # A random list has no accuracy to keep, and Trending says that it needs another split.
+    assert {pair for pair in weak if pair[0] != "Random" and pair[1] != "Trending"} == set()
+
+
+def test_a_line_runs_through_the_model_and_the_ring_and_follows_the_bend(tmp_path):
+    session = Session(Inputs(), tmp_path)
+    session.choose(reranker="Discounted")
+    session.adjust("Discounted", power=0.0123)
+    view, table = session.view, session.view.tradeoff
+    line = table[table["method"] == "Discounted"]
+    points = line[["aplt", "ndcg"]].to_dict("records")
+    assert view.before.point in points and view.after.point in points
+    assert line["aplt"].is_monotonic_increasing and not view.caveat
+    for power in view.controls["power"].stops[11::3]:
+        session.adjust("Discounted", power=power)
+        true = session.view.after.point
+        read = np.interp(true["aplt"] ** 0.5, line["aplt"] ** 0.5, line["ndcg"])
+        assert read == pytest.approx(true["ndcg"], abs=0.004)
+    assert "Over half of the nDCG is lost" in session.view.caveat
+
+
+def test_a_power_is_taken_anew_from_each_model(explorer):
+    choose(explorer, "reranker", "Discounted")
+    first = explorer.session.view.reranker.power
+    send(control(explorer, "power").typed, "0.9")
+    choose(explorer, "model", "ItemKNN")
+    suited = poprec.Discounted(explorer.session.view.model)
+    assert explorer.session.view.reranker.power == suited.suggested().power != first
+    assert list(control(explorer, "power").control.stops) == suited.stops["power"]
 
 
 def test_the_numbers_are_those_of_compare_when_training_lacks_some_test_users(small):
     train, test = poprec.split(small, seed=3)
     train = train.of_users(train.users.ids[:30])
-    view = Explorer(ratings=train, test=test, model=poprec.EASE(), relevant="liked").session.view
-    table = poprec.compare(view.methods, train, test, metrics=["ndcg"]).data
+    view = Explorer(ratings=train, test=test, model=poprec.BPR(), relevant="liked").session.view
+    lists = {name: method.recommend(10) for name, method in view.methods.items()}
+    table = poprec.compare(lists, train, test, metrics=["ndcg"]).data
     for results, row in zip((view.before, view.after), table.itertuples(), strict=True):
-        point = [results.point[name] for name in ("ndcg", "ndcg_low", "ndcg_high")]
-        assert point == pytest.approx([row.value, row.low, row.high])
+        assert results.point["ndcg"] == pytest.approx(row.value)
     assert f"{row.difference_low:+.3f} to {row.difference_high:+.3f}" in view.cost
     assert view.audience == "all 30 test users"
 
@@ -244,11 +280,29 @@ def test_a_half_life_is_offered_where_the_data_has_times(explorer):
     assert_the_code_reproduces(explorer)
 
     choose(explorer, "dataset", "clicks")
-    assert "Trending needs times, which clicks lacks" in explorer.status.value
+    assert "Trending needs dates or a time_unit, which clicks lacks" in explorer.status.value
     assert list(controls(explorer)) == ["Pool", "Weight", "Window"]
     choose(explorer, "dataset", "ratings random")
     assert explorer.session.view.wording == view.wording
     assert explorer.session.view.model.half_life == 0.01
+
+
+def test_trending_says_that_it_needs_a_split_in_time_and_offers_one(explorer, config):
+    press(explorer.visitor_tab.matches.children[0], "5")
+    assert explorer.lists_tab.in_time not in explorer.lists_tab.actions.children
+    choose(explorer, "reranker", "Trending")
+    assert "Trending needs a split in time" in explorer.lists_tab.panes["cost"].value
+    explorer.lists_tab.actions.children[0].click()
+    view = explorer.session.view
+    assert explorer.menus["dataset"].value == "ratings time" and view.state.visit.feedback
+    assert view.experiment.train.times.max() < view.experiment.test.times.min()
+    assert "split in time" not in explorer.lists_tab.panes["cost"].value
+    assert Explorer(config, resume=explorer.save()).code() == explorer.code()
+
+
+def test_a_setting_without_ratings_is_for_the_embedded_films():
+    [dataset] = Inputs(ratings=None, titles=None, split="time").settings.datasets
+    assert (dataset.ratings, dataset.split) == ("ml-small", "time")
 
 
 def test_trending_is_not_offered_if_all_ratings_have_one_time():
@@ -412,11 +466,11 @@ def test_a_typed_value_is_used_or_refused(explorer):
         assert getattr(explorer.session.view.reranker, dial) == used
         assert box.value == typed.strip().lower()
     bad = {
-        ("pool", "0"): "Pool must be above 0, not 0.",
+        ("pool", "0"): "pool cannot be 0. It must be above 0.",
         ("pool", "2.5"): "Pool must be a whole number or 'all', not '2.5'.",
         ("pool", "many"): "Pool must be a whole number or 'all', not 'many'.",
         ("weight", "nan"): "Weight must be a number, not 'nan'.",
-        ("window", "0"): "Window must be at least 0.000001, not 0.",
+        ("window", "0"): "window cannot be 0.0. It must be at least 0.000001.",
     }
     for (name, typed), message in bad.items():
         box = control(explorer, name).typed
@@ -427,18 +481,22 @@ def test_a_typed_value_is_used_or_refused(explorer):
     assert explorer.session.view.wording == "PBSVD++ (pool 37, weight -7.125, window 1)"
 
 
-def test_lines_gather_and_say_which_settings_they_are_for(session):
-    session.adjust("PBSVD++", weight=0.2)
-    assert session.view.trace_is_current
+def test_lines_gather_say_which_settings_they_are_for_and_can_be_removed(explorer):
+    session = explorer.session
+    session.adjust("PBSVD++", weight=0.3)
+    assert session.view.is_on_line
     session.adjust("PBSVD++", pool=50)
-    assert not session.view.trace_is_current
+    assert not session.view.is_on_line
     assert session.view.line_wording("PBSVD++") == "PBSVD++ (pool 20, window 1)"
     session.trace()
     points = session.view.tradeoff
-    ring = points[points["settings"] == "PBSVD++ (pool 50, weight 0.2, window 1)"]
+    ring = points[points["settings"] == "PBSVD++ (pool 50, weight 0.3, window 1)"]
     assert (ring["method"].tolist(), ring["ndcg"].nunique()) == (["PBSVD++", CURRENT], 1)
-    session.choose(reranker="xQuAD")
+    choose(explorer, "reranker", "xQuAD")
     assert [*session.view.tradeoff["method"].unique()] == ["PBSVD++", "xQuAD", "SVD++", CURRENT]
+    remove, _ = explorer.lists_tab.actions.children
+    remove.click()
+    assert [*session.view.tradeoff["method"].unique()] == ["xQuAD", "SVD++", CURRENT]
 
 
 def test_hits_and_the_tail_are_marked_and_titles_stay_text(explorer):
@@ -479,14 +537,15 @@ def test_on_large_data_the_sample_is_named_and_any_user_can_be_picked(config, mo
     assert explorer.lists_tab.user.value == user
 
 
-def test_each_dataset_keeps_its_user_ratings_and_answers(session):
+def test_the_user_ratings_and_answers_belong_to_the_data_however_it_is_split(session):
     session.step_user(1)
     talk(session)
     before = session.view
-    session.choose(dataset="ratings ra")
+    session.choose(dataset="clicks")
     assert not session.state.visit.feedback
-    session.choose(dataset=before.state.dataset)
+    session.choose(dataset="ratings ra")
     assert session.state.visit == before.state.visit
+    session.choose(dataset=before.state.dataset)
     assert session.view.visitor_lists[ITEM_CF].equals(before.visitor_lists[ITEM_CF])
 
 
@@ -658,7 +717,7 @@ def test_a_saved_state_resumes_in_a_new_explorer(explorer, config):
     press(again.visitor_tab.matches.children[4], "2")
     tab = export_tab(again)
     [label] = [label for label, path in tab.saved.options if path.name == "state-1.json"]
-    assert re.match(r"\d\d \w+ \d\d:\d\d: ratings random, 2 ratings; ratings ra, 0 ratings", label)
+    assert re.match(r"\d\d \w+ \d\d:\d\d: ratings ra; 2 ratings", label)
     tab.saved.label = label
     tab.resume.click()
     assert again.session.state == explorer.session.state
@@ -666,8 +725,44 @@ def test_a_saved_state_resumes_in_a_new_explorer(explorer, config):
     assert list(kept_feedback(again).values()) == [2]
     assert "lists differ" not in again.status.value
     assert "lists differ" in Explorer(config, resume=explorer.save(), seed=1).status.value
-    with pytest.raises(DataError, match="ratings ra, which this explorer was not given"):
-        Explorer(ratings="ratings.csv", resume=explorer.save())
+
+
+def test_ratings_never_land_on_another_datasets_items(config):
+    first = Explorer(ratings="ratings.csv", model=poprec.TopPop)
+    press(first.visitor_tab.matches.children[0], "5")
+    choose(first, "reranker", "xQuAD")
+    Path("other").mkdir()
+    pd.read_csv("ratings.csv", dtype=str)[5:].to_csv("other/ratings.csv", index=False)
+    other = Explorer(ratings="other/ratings.csv", model=poprec.TopPop)
+    assert not other.offer.children
+    other.session.resume(first.save())
+    assert other.session.state.reranker == "xQuAD" and not other.session.state.visit.feedback
+    assert "Left out 1 of your ratings" in other.session.notice
+
+    Path("ratings.csv").rename("other/moved.csv")
+    moved = Explorer(ratings="other/moved.csv", model=poprec.TopPop)
+    moved.offer.children[0].click()
+    assert moved.session.state.visit == first.session.state.visit
+
+
+def test_restore_applies_what_it_can_and_names_the_rest():
+    frame = synthetic.frame()
+    late = frame.tail(9).assign(user=999, timestamp=frame["timestamp"].max() + 1)
+    late["item"] = [*late["item"].iloc[1:], 777]
+    ratings = poprec.Ratings(pd.concat([frame, late.drop_duplicates("item")]), titles={777: "New"})
+    first = Session(Inputs(ratings=ratings, split="ra", model=poprec.TopPop), Path("out"))
+    old = search(first, "")[0]
+    first.pick_user(999)
+    first.give(old, 5)
+    first.give(777, 4)
+    first.adjust("Balanced", weight=0.5)
+
+    explorer = Explorer(ratings=ratings, split="time", model=poprec.TopPop, out="out")
+    explorer.offer.children[0].click()
+    view = explorer.session.view
+    assert (view.state.visit.feedback, view.reranker.weight) == ({old: 5}, 0.5)
+    assert "Left out, as not in this training set: user 999; New." in explorer.status.value
+    assert explorer.session.state.visit == first.state.visit  # for the split where they apply
 
 
 def kept_feedback(explorer):
@@ -684,7 +779,7 @@ def test_ratings_are_saved_as_they_are_given_and_offered_back(explorer, config):
 
     again = Explorer(config)
     [restore] = again.offer.children
-    assert restore.description.endswith("ratings random, 2 ratings")
+    assert restore.description.endswith("ratings random; 2 ratings")
     restore.click()
     assert again.session.state == explorer.session.state and not again.offer.children
 
@@ -703,7 +798,7 @@ def test_ratings_that_cannot_be_saved_stay_on_screen(config):
 
 
 def test_start_again_twice_names_the_file_that_holds_the_ratings(explorer):
-    for dataset in ("ratings ra", "ratings random"):
+    for dataset in ("clicks", "ratings random"):
         choose(explorer, "dataset", dataset)
         talk(explorer.session)
     feedback = explorer.session.state.visit.feedback
@@ -716,12 +811,12 @@ def test_start_again_twice_names_the_file_that_holds_the_ratings(explorer):
     assert kept_feedback(explorer) == feedback
 
 
-@pytest.mark.parametrize("name", ["explorer-1.json", "explorer-2.json"])
+@pytest.mark.parametrize("name", ["explorer-1.json", "explorer-2.json", "explorer-3.json"])
 def test_a_stored_state_resumes_and_a_newer_one_is_refused(config, name):
     session = Explorer(config, resume=STORED / name).session
     assert session.view.wording == "xQuAD (pool 30, weight 0.75, smooth yes)"
     assert [*session.state.visit.feedback.values()] == [5, 5, "not interested", "interested"]
-    assert len(session.state.visit.refined) == 3 and "lists differ" not in session.notice
+    assert len(session.state.visit.refined) == 3 and "Left out" not in session.notice
     newer = json.loads((STORED / name).read_text()) | {"format": states.FORMAT + 1}
     Path("new.json").write_text(json.dumps(newer))
     with pytest.raises(DataError, match="Upgrade poprec"):
@@ -731,7 +826,14 @@ def test_a_stored_state_resumes_and_a_newer_one_is_refused(config, name):
 def test_a_state_of_format_1_keeps_the_pool_that_balanced_had(config):
     session = Explorer(config, resume=STORED / "explorer-1-balanced.json").session
     assert session.view.wording == "Balanced (pool 100, weight 0.5, window 1)"
-    assert session.view.trace_is_current and "lists differ" not in session.notice
+    assert session.view.is_on_line and "lists differ" not in session.notice
+
+
+def test_a_state_of_format_2_keeps_the_power_that_discounted_had(config):
+    state = json.loads((STORED / "explorer-2.json").read_text())
+    state["explorer"]["reranker"] = "Discounted"
+    Path("old.json").write_text(json.dumps(state))
+    assert Explorer(config, resume="old.json").session.view.reranker.power == 0.25
 
 
 def test_saving_overwrites_nothing(session):
@@ -762,6 +864,7 @@ def test_an_export_holds_the_screen_with_its_settings(explorer, config):
             "factors 18",
             "Liked test",
             "all 40 test users",
+            "one fitted model",
         ):
             assert words in caption
     lists = pd.read_csv(folder / "lists.csv", dtype={"item": str}).query("method == 'PBSVD++'")

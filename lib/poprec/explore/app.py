@@ -12,7 +12,7 @@ from poprec.data.ratings import Ratings
 from poprec.errors import PoprecError, SettingsError
 from poprec.evaluation.held_out import Relevant
 from poprec.explore import markup
-from poprec.explore.controls import Control, in_force
+from poprec.explore.controls import Control
 from poprec.explore.export import export
 from poprec.explore.inputs import Inputs
 from poprec.explore.script import script
@@ -78,15 +78,16 @@ class Explorer(widgets.VBox):
         self._control_boxes: dict[tuple[str, Control], ControlBox] = {}
         self.controls = widgets.HBox(layout={"flex_flow": "row wrap"})
         self.status, self.reading = pane("status", 1), pane("reading")
-        self.offer = widgets.Box(layout={"flex": "none"})
-        if resume is None and (saved := self.session.last_with_feedback()):
+        self.offer = widgets.Box(layout={"flex": "none"}).add_class("poprec-small")
+        if resume is None and (saved := self.session.last_with_ratings()):
             restore = button(f"Restore {saved.summary}", partial(self._resume, saved.path))
-            restore.button_style = "primary"
-            self.offer.children = [restore.add_class("poprec-small")]
+            self.offer.children = [restore.add_class("mod-primary")]
 
         self._dataset_tabs: dict[str, tuple[ListsTab, VisitorTab]] = {}
         self.export_tab = ExportTab(self.session, self._act, self._resume)
-        self.tabs = widgets.Tab([widgets.VBox(), widgets.VBox(), self.export_tab], titles=_TABS)
+        self.tabs = widgets.Tab([widgets.VBox(), widgets.VBox(), self.export_tab])
+        for place, title in enumerate(_TABS):  # ipywidgets 7 ignores titles=
+            self.tabs.set_title(place, title)
         self.tabs.observe(lambda _: self.export_tab.show(self.session.view), "selected_index")
         self.children = [
             widgets.HTML(markup.STYLE, layout={"display": "none"}),
@@ -95,6 +96,7 @@ class Explorer(widgets.VBox):
             widgets.HBox([self.status, self.offer]),
             self.tabs,
             self.reading,
+            widgets.HTML(markup.heading("Working…")).add_class("poprec-working"),
         ]
         self.add_class("poprec")
         self._show()
@@ -115,29 +117,26 @@ class Explorer(widgets.VBox):
         return self.session.save(path)
 
     def _choose(self, name: str, value: str) -> None:
-        # If the kernel dies now, the old lists must not pass for those of the new choice.
-        self.add_class("poprec-waiting")
-        self._act(partial(self.session.choose, **{name: value}), f"Working on {value}")
-        self.remove_class("poprec-waiting")
+        self._act(partial(self.session.choose, **{name: value}))
 
     def _adjust(self, method: str, setting: str, value: Callable[[], Any]) -> None:
         self._act(lambda: self.session.adjust(method, **{setting: value()}), meant_for=method)
 
     def _resume(self, path: Path) -> None:
-        if self._act(partial(self.session.resume, path), "Resuming"):
+        if self._act(partial(self.session.resume, path)):
             self.offer.children = []
 
-    def _act(self, step: Callable[[], Any], doing: str = "", meant_for: str = "") -> bool:
+    def _act(self, step: Callable[[], Any], meant_for: str = "") -> bool:
         """Take a step, then show the session as it is. An error raised here would reach no one.
 
         `meant_for` is the dataset or method whose widget asked for the step.
         """
         state, problem = self.session.view.state, ""
+        # If the kernel dies now, the old lists must not pass for those of the new choice.
+        self.add_class("poprec-waiting")
         try:
             if meant_for and meant_for not in (state.dataset, state.model, state.reranker):
                 raise SettingsError(f"Ignored: that was for {meant_for}, which is no longer shown.")
-            if doing:
-                self.status.value = markup.status(f"{doing}…", "")
             step()
         except KeyboardInterrupt:
             problem = "Stopped. Nothing has changed."
@@ -146,6 +145,7 @@ class Explorer(widgets.VBox):
         except Exception as error:  # from a method of the user's own, or a full disk
             problem = f"{type(error).__name__}: {error}"
         self._show(problem)
+        self.remove_class("poprec-waiting")
         return not problem
 
     def _show(self, problem: str = "") -> None:
@@ -171,9 +171,10 @@ class Explorer(widgets.VBox):
 
     def _show_menus(self) -> None:
         """A choice that does not apply keeps its place in the menu, and is marked."""
-        state, experiment = self.session.view.state, self.session.view.experiment
+        session = self.session
+        state, experiment = session.view.state, session.view.experiment
         choices = {
-            "dataset": self.session.inputs.settings.labels,
+            "dataset": dict.fromkeys([*session.inputs.settings.labels, *session.experiments]),
             "model": list(experiment.models),
             "reranker": list(experiment.rerankers),
             "relevant": get_args(Relevant),
@@ -189,10 +190,11 @@ class Explorer(widgets.VBox):
         view, boxes = self.session.view, []
         for name, method in view.methods.items():
             owner = "" if method is view.reranker else f"{name}: "
-            for setting, control in view.experiment.controls[name].items():
+            controls = view.experiment.controls[name] if owner else view.controls
+            for setting, control in controls.items():
                 if (name, control) not in self._control_boxes:
                     adjust = partial(self._adjust, name, setting)
                     self._control_boxes[name, control] = ControlBox(control, owner, adjust)
                 boxes.append(self._control_boxes[name, control])
-                boxes[-1].show(in_force(method)[setting])
+                boxes[-1].show(getattr(method, setting))
         self.controls.children = boxes

@@ -4,6 +4,8 @@ matplotlib draws the exports. Here it would take half of the time that a slider 
 picture could follow neither the notebook's theme nor its width.
 """
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from html import escape
 
 import numpy as np
@@ -24,35 +26,33 @@ def precision(view: View) -> str:
     table = view.precision
     notes = table["method"] + ", n = " + table["n"].astype(str)
     points = table.assign(x=table["n"], y=table["precision"], note=notes)
-    x_ticks, y_ticks = np.arange(0, table["n"].max() + 1, 4), _ticks([0, *points["y"]])
-    return _chart(points, {}, (x_ticks, "{:g}", "List length n"), (y_ticks, "{:g}", "Precision@n"))
+    x = (np.arange(0, table["n"].max() + 1, 4), "{:g}".format, "List length n")
+    return _chart(points, {}, x, (_ticks([0, *points["y"]]), "{:g}".format, "Precision@n"))
 
 
 def tradeoff(view: View) -> str:
+    """On a square-root scale, so that a long line leaves room for the short ones."""
     table = view.tradeoff
-    points = table.assign(x=100 * table["aplt"], y=table["ndcg"], note=table["settings"])
+    points = table.assign(x=table["aplt"] ** 0.5, y=table["ndcg"], note=table["settings"])
     names = {name: view.line_wording(name) for name in view.lines}
-    x = (_ticks(points["x"]), "{:g}%", f"Long-tail share of the top {LENGTH}")
-    return _chart(points, names, x, (_ticks(points["y"]), "{:g}", f"nDCG@{LENGTH}"))
+    title = f"Long-tail share of the top {LENGTH} (square-root scale)"
+    x = (_ticks(points["x"]), lambda root: f"{100 * root**2:.3g}%", title)
+    return _chart(points, names, x, (_ticks(points["y"]), "{:g}".format, f"nDCG@{LENGTH}"))
 
 
-Axis = tuple[np.ndarray, str, str]
+Axis = tuple[np.ndarray, Callable[[float], str], str]
 """Ticks, their format, and the label."""
 
 
 def _chart(points: pd.DataFrame, names: dict[str, str], x: Axis, y: Axis) -> str:
-    def across(value: float) -> float:
-        return round(float(np.interp(value, x[0][[0, -1]], [_LEFT, _RIGHT])), 1)
-
-    def down(value: float) -> float:
-        return round(float(np.interp(value, y[0][[0, -1]], [_BOTTOM, _TOP])), 1)
-
+    across = partial(np.interp, xp=x[0][[0, -1]], fp=[_LEFT, _RIGHT])
+    down = partial(np.interp, xp=y[0][[0, -1]], fp=[_BOTTOM, _TOP])
     grid = [f"M{across(tick)} {_TOP}V{_BOTTOM}" for tick in x[0]]
     grid += [f"M{_LEFT} {down(tick)}H{_RIGHT}" for tick in y[0]]
     parts = [
         f'<path d="{"".join(grid)}" stroke="currentColor" opacity=".15"/>',
-        *(_label(x[1].format(tick), across(tick), _BOTTOM + 14) for tick in x[0]),
-        *(_label(y[1].format(tick), _LEFT - 5, down(tick) + 4, "end") for tick in y[0]),
+        *(_label(x[1](tick), across(tick), _BOTTOM + 14) for tick in x[0]),
+        *(_label(y[1](tick), _LEFT - 5, down(tick) + 4, "end") for tick in y[0]),
         _label(x[2], (_LEFT + _RIGHT) / 2, _HEIGHT - 3),
         f'<g transform="rotate(-90)">{_label(y[2], -(_TOP + _BOTTOM) / 2, 10)}</g>',
     ]
@@ -74,7 +74,7 @@ def _chart(points: pd.DataFrame, names: dict[str, str], x: Axis, y: Axis) -> str
     )
 
 
-def _series(method: str, places: list[tuple[float, float, str]]) -> str:
+def _series(method: str, places: Sequence[tuple[float, float, str]]) -> str:
     style = look(method)
     colour = "currentColor" if method == CURRENT or style["color"] == "#000000" else style["color"]
     dot = f'r="{2.2 if len(places) > 1 else 4}" fill="{colour}"'

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 import pydantic
 
+from poprec.arguments import explain
 from poprec.data.ratings import Ratings
 from poprec.errors import SettingsError
 from poprec.explore.state import Value
 from poprec.models.base import Recommender
-from poprec.models.rerankers.pbsvdpp import BalancedReranker
+from poprec.models.decay import has_usable_times
 from poprec.models.wrapper import Wrapper
 
 _WORDS_FOR_NONE = {"pool": "all", "by": "everyone"}
-_LIMITS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
-_TRACED_POINTS = 9
 
 
 @dataclass(frozen=True)
@@ -69,25 +68,17 @@ def configured(method: Recommender, **changes: Any) -> Recommender:
     try:
         return type(method)(**method.settings() | changes)
     except pydantic.ValidationError as error:
-        raise SettingsError(_plain_words(error.errors()[0])) from None
+        raise SettingsError(explain(error)) from None
 
 
 def accepts(method: Recommender, **changes: Any) -> bool:
-    try:
+    with suppress(ValueError):
         configured(method, **changes)
-    except ValueError:
-        return False
-    return True
+        return True
+    return False
 
 
-def in_force(method: Recommender) -> dict[str, Any]:
-    """A method's settings, with the window that the Balanced re-ranker takes from its model."""
-    if isinstance(method, BalancedReranker):
-        return method.settings() | {"window": method._window()}
-    return method.settings()
-
-
-def controls_of(method: Recommender, train: Ratings, has_times: bool) -> dict[str, Control]:
+def controls_of(method: Recommender, train: Ratings) -> dict[str, Control]:
     """A control for each setting that has `stops` on the method's class and applies to the data.
 
     A re-ranker gets one for its other numbers and switches too.
@@ -100,7 +91,7 @@ def controls_of(method: Recommender, train: Ratings, has_times: bool) -> dict[st
         attributes = [name for table in tables for name in table]
         stops["by"] = list(dict.fromkeys([None, settings["by"], *attributes]))
         stops["damping"] = []  # it only qualifies `by`
-    if not has_times:
+    if not has_usable_times(train):
         stops["half_life"] = []
     controls = {}
     for name in sorted(settings, key=lambda name: (name != "pool", name != "weight")):
@@ -111,12 +102,9 @@ def controls_of(method: Recommender, train: Ratings, has_times: bool) -> dict[st
 
 
 def traced(controls: dict[str, Control]) -> Control:
-    """The control that a trade-off line runs along, with a few evenly spread stops."""
-    if not (sliders := [control for control in controls.values() if control.slides]):
-        return Control("", ())
-    along = min(sliders, key=lambda it: (it.name not in ("weight", "power"), it.name == "pool"))
-    places = np.unique(np.linspace(0, len(along.stops) - 1, _TRACED_POINTS).round().astype(int))
-    return Control(along.name, tuple(along.stops[place] for place in places))
+    """The control that a trade-off line runs along."""
+    sliders = [control for control in controls.values() if control.slides] or [Control("", ())]
+    return min(sliders, key=lambda it: (it.name not in ("weight", "power"), it.name == "pool"))
 
 
 def _around(value: object) -> list[Any]:
@@ -128,13 +116,3 @@ def _around(value: object) -> list[Any]:
     if isinstance(value, float) and math.isfinite(value):
         return sorted(float(f"{(value or 0.5) * step / 20:.6g}") for step in range(41))
     return []
-
-
-def _plain_words(fault: Any) -> str:
-    """One of pydantic's errors as a sentence."""
-    name, given = label(" ".join(map(str, fault["loc"][:1]))), fault["input"]
-    for kind, limit in fault.get("ctx", {}).items():
-        if kind in _LIMITS:
-            limit = np.format_float_positional(limit, trim="-")
-            return f"{name} must be {_LIMITS[kind]} {limit}, not {given:g}."
-    return f"{name}: {fault['msg'].removeprefix('Value error, ')}".removeprefix(": ")

@@ -12,11 +12,10 @@ from poprec.evaluation.held_out import HeldOut, Relevant
 from poprec.evaluation.papers.saia import LIST_LENGTHS
 from poprec.evaluation.results import Results
 from poprec.evaluation.statistics import Sample
-from poprec.evaluation.summaries import summary
 from poprec.evaluation.trials import run_trials
-from poprec.explore.controls import accepts, configured, controls_of, label, traced
+from poprec.explore.controls import Control, accepts, configured, controls_of, label
 from poprec.explore.inputs import Inputs
-from poprec.explore.state import State, Value
+from poprec.explore.state import State, Value, without
 from poprec.explore.visitor import LENGTH, Visitor
 from poprec.models.base import Recommender
 from poprec.models.decay import has_usable_times
@@ -25,7 +24,6 @@ from poprec.runs.sources import read
 
 MOST_USERS = 3000
 """The plots are of a sample of this many test users, so that a redraw stays quick."""
-MOST_LISTED = 20
 _READING = ("split", "columns", "scale", "positive share", "liked share", "head")
 
 
@@ -33,9 +31,8 @@ class MethodResults(NamedTuple):
     """The part of a method's `Results` that the explorer shows."""
 
     precision: pd.DataFrame
-    """The columns n and precision."""
     point: dict[str, float]
-    """ndcg and aplt of the top ten, with their intervals as ndcg_low, ndcg_high and so on."""
+    """ndcg and aplt of the top ten."""
     ndcg: Sample
     most_listed: pd.Index
     setup: str
@@ -43,28 +40,29 @@ class MethodResults(NamedTuple):
 
 class Experiment:
     def __init__(self, inputs: Inputs, dataset: str) -> None:
-        self.inputs, self.label, self.source = inputs, dataset, inputs.settings.by_label[dataset]
+        self.inputs, self.label, self.source = inputs, dataset, inputs.datasets[dataset]
         seed, folder = inputs.settings.seed, inputs.settings.data_dir
         data = (inputs.own_data or read(self.source, folder)).sample_users(self.source.users, seed)
         self.train, test = data.split(self.source, seed)
-        self.comes_split = data.test is not None
+        self.comes_split, self.fingerprint = data.test is not None, inputs.fingerprint(dataset)
         self.test = HeldOut(self.train, test, "all").test
-        self.is_sampled = len(self.test.users) > MOST_USERS
-        self.measured = self.test.sample_users(MOST_USERS, seed) if self.is_sampled else test
+        self.sample = MOST_USERS if len(self.test.users) > MOST_USERS else None
+        self.measured = self.test.sample_users(self.sample, seed) if self.sample else test
         facts = data.ratings.summary() | {"head": self.train.head_wording}
         facts["split"] = data.wording(self.source)
         self.reading = [f"{key}: {facts[key]}" for key in _READING if key in facts]
         self.visitor = Visitor(self.train, inputs.settings.neighbours)
 
         self.models, self.rerankers = inputs.models(dataset), inputs.rerankers
+        self._typical_user = str(self.train.of_users(self.test.users.ids).typical_user())
         self._has_times = has_usable_times(self.train)
-        self.controls = {
-            name: controls_of(method, self.train, self._has_times)
-            for name, method in (self.models | self.rerankers).items()
-        }
-        self.traced = {name: traced(self.controls[name]) for name in self.rerankers}
+        past, later = self.train.times, test.times
+        self.tests_the_future = past is not None and later is not None and later.min() >= past.max()
+        methods = self.models | self.rerankers
+        self.controls = {name: controls_of(method, self.train) for name, method in methods.items()}
         self._head = in_head(self.train)
         self._fitted: dict[str, tuple[dict[str, Value], Recommender]] = {}
+        self._rerankers: dict[Hashable, tuple[Recommender, dict[str, Control]]] = {}
         self._results: dict[Hashable, MethodResults] = {}
 
     def obstacles(self, model: str) -> dict[str, str]:
@@ -74,7 +72,7 @@ class Experiment:
             if name in self.models and method.needs_ratings and self.train.implicit:
                 reasons[name] = f"{name} needs ratings, which {self.label} lacks."
             elif method.settings().get("half_life") and not self._has_times:
-                reasons[name] = f"{name} needs times, which {self.label} lacks."
+                reasons[name] = f"{name} needs dates or a time_unit, which {self.label} lacks."
             elif name in self.rerankers and not accepts(method, model=self.models[model]):
                 reasons[name] = f"{name} cannot re-rank {model}."
         return reasons
@@ -95,7 +93,19 @@ class Experiment:
             for key, value in state.settings.get(used, {}).items():
                 if value and key not in settings[used]:
                     reasons[key] = f"{label(key)} {value} does not apply to {self.label}."
-        return state.but(model=model, reranker=reranker, settings=settings), reasons
+        state = state.but(model=model, reranker=reranker, settings=settings)
+
+        visit, train = state.visit, self.train
+        items = np.array([*visit.feedback | visit.refined], dtype=object)
+        unknown = items[train.items.find(items) < 0]
+        lacking = train.title_of(unknown)
+        if visit.user and visit.user not in train.users:
+            visit, lacking = visit.but(user=""), [f"user {visit.user}", *lacking]
+        if lacking:
+            reasons["visit"] = f"Left out, as not in this training set: {'; '.join(lacking)}."
+        feedback, refined = without(visit.feedback, *unknown), without(visit.refined, *unknown)
+        user = visit.user or self._typical_user
+        return state.with_visit(user=user, feedback=feedback, refined=refined), reasons
 
     def usable_settings(self, method: str, changes: dict[str, Value]) -> dict[str, Value]:
         controls = self.controls[method]
@@ -112,6 +122,14 @@ class Experiment:
             self._fitted[name] = changes, fitted_on(model, self.train)
         return self._fitted[name][1]
 
+    def reranker(self, name: str, model: Recommender) -> tuple[Recommender, dict[str, Control]]:
+        """A re-ranker over a fitted model, with the first settings and the stops that suit it."""
+        if (key := (name, settings_key(model))) not in self._rerankers:
+            first = self.rerankers[name].around(model)
+            first = first if self.inputs.is_own(name) else first.suggested()
+            self._rerankers[key] = first, controls_of(first, self.train)
+        return self._rerankers[key]
+
     def results(self, name: str, method: Recommender, relevant: Relevant) -> MethodResults:
         key = relevant, name, settings_key(method)
         if key in self._results:
@@ -119,13 +137,11 @@ class Experiment:
         curve = self._run(name, method, relevant, LIST_LENGTHS)
         # The top ten of a user's own method need not be the first of its top twenty.
         top = self._run(name, method, relevant, [LENGTH]) if self.inputs.is_own(name) else curve
-        table = summary(top, ["ndcg", "aplt"], [LENGTH]).set_index("metric")
-        high = table["high"].add_suffix("_high")
         self._results[key] = MethodResults(
-            curve.rows[["n", "precision"]],
-            dict(**table["value"], **table["low"].add_suffix("_low"), **high),
+            curve.rows[["dataset", "method", "n", "precision"]],
+            dict(top.rows.set_index("n").loc[LENGTH, ["ndcg", "aplt"]]),
             top.sample(self.label, name, "ndcg", LENGTH),
-            top.listed(self.label, name, LENGTH)["listed"].nlargest(MOST_LISTED).index,
+            top.listed(self.label, name, LENGTH)["listed"].nlargest(2 * LENGTH).index,
             f"{top.setup} {top.head}",
         )
         return self._results[key]
@@ -134,19 +150,13 @@ class Experiment:
         """Lists in detail, with each item's rank under the first method and its test rating."""
         base = next(iter(methods.values()))
         ranks = base.recommend(len(self.train.items), [user]).set_index("item")["rank"]
-        held_out = {}
-        if user in self.test.users:
-            history = self.test.history(user)
-            held_out = dict(zip(map(str, history["item"]), history["rating"], strict=True))
-
-        def detailed(method: Recommender) -> pd.DataFrame:
-            listed = self.marked(method.recommend(LENGTH, [user], details=True))
-            return listed.assign(
-                base_rank=listed["item"].map(ranks),
-                test_rating=[held_out.get(str(item), np.nan) for item in listed["item"]],
-            )
-
-        return {name: detailed(method) for name, method in methods.items()}
+        tested = self.test.history(user) if user in self.test.users else {"item": [], "rating": []}
+        held_out = dict(zip(map(str, tested["item"]), tested["rating"], strict=True))
+        lists = {key: each.recommend(LENGTH, [user], details=True) for key, each in methods.items()}
+        for listed in lists.values():
+            listed["base_rank"] = listed["item"].map(ranks)
+            listed["test_rating"] = listed["item"].astype(str).map(held_out).astype(float)
+        return {name: self.marked(listed) for name, listed in lists.items()}
 
     def marked(self, items: pd.DataFrame) -> pd.DataFrame:
         """Add each item's number of training ratings, and its part: head or tail."""
@@ -159,4 +169,4 @@ class Experiment:
         results = run_trials({name: method}, splits, at=at, relevant=relevant, metrics=metrics)
         if results.notes:
             raise PoprecError(results.notes[0])
-        return results
+        return results.as_fitted()

@@ -27,15 +27,15 @@ def export(view: View, out: Path, style: str | Style) -> Path:
     folder.mkdir(parents=True)
 
     setup = (
-        f"Re-ranker: {view.wording}. Base model: {wording(view.model)}. {view.after.setup} "
-        f"Seed {view.experiment.inputs.settings.seed}."
+        f"\n\nRe-ranker: {view.wording}. Base model: {wording(view.model)}. {view.after.setup} "
+        f"One fitted model, with seed {view.experiment.inputs.settings.seed}. {view.caveat}"
     )
     _plots(view, folder, style, setup)
-    caption = f"The top {LENGTH} of user {state.visit.user} before and after re-ranking. {setup}"
-    _lists(view.lists, caption, folder / "lists")
+    caption = f"The top {LENGTH} of user {state.visit.user} before and after re-ranking.{setup}"
+    _lists(view.lists, caption, folder / "lists", style)
     if view.visitor_lists:
-        caption = f"The top {LENGTH} of a new user. {setup}"
-        _lists(view.visitor_lists, caption, folder / "your_lists")
+        caption = f"The top {LENGTH} of a new user.{setup}"
+        _lists(view.visitor_lists, caption, folder / "your_lists", style)
     if feedback := state.visit.feedback:
         table = pd.DataFrame({"item": list(feedback)})
         table["title"] = view.experiment.train.title_of(table["item"])
@@ -49,25 +49,19 @@ def export(view: View, out: Path, style: str | Style) -> Path:
 
 def _plots(view: View, folder: Path, style: Style, setup: str) -> None:
     figure = figures.precision(view.precision, replace(style, page=style.column))
-    caption = f"Precision by list length, over {view.audience}. {setup}"
+    audience = f"for one fitted model and {view.audience} of {view.state.dataset}"
+    caption = f"Precision by list length, {audience}.{setup}"
     figures.export(figure, view.precision, folder / "precision", caption, style)
 
-    sentences = [
-        f"nDCG@{LENGTH} against the share of long-tail items in the top {LENGTH}, over "
-        f"{view.audience}. Bars are 95% intervals over users."
-    ]
-    for name, line in view.lines.items():
-        along = view.experiment.traced[name]
-        first, last = (along.shown(getattr(line[end], along.name)) for end in (0, -1))
-        sentences.append(f"{view.line_wording(name)} runs from {along.name} {first} to {last}.")
-    caption = " ".join([*sentences, "The ring marks the current settings.", setup])
-    figure = figures.frontier(view.tradeoff[view.tradeoff["method"] != CURRENT], style)
-    ring, size = view.after.point, 1.1 * style.font_size
-    figure.axes[0].plot(ring["aplt"], ring["ndcg"], "ko", markerfacecolor="none", markersize=size)
+    figure = figures.frontier(view.tradeoff, style, ring=CURRENT, sqrt=True)
+    caption = (
+        f"nDCG@{LENGTH} against the long-tail share, {audience}. At the ring, {view.cost}."
+        f"{setup.rstrip()} Lines: {'; '.join(map(view.line_wording, view.lines)) or 'none'}."
+    )
     figures.export(figure, view.tradeoff, folder / "tradeoff", caption, style)
 
 
-def _lists(lists: dict[str, pd.DataFrame], caption: str, stem: Path) -> None:
+def _lists(lists: dict[str, pd.DataFrame], caption: str, stem: Path, style: Style) -> None:
     """The CSV holds every column; Markdown and LaTeX hold those that fit a page."""
     data = pd.concat(lists, names=["method"]).reset_index("method").reset_index(drop=True)
-    Table(data, Table.of(data.filter(_PRINTED)).cells, caption).save(stem)
+    Table(data, Table.of(data.filter(_PRINTED)).cells, caption).save(stem, style=style)

@@ -1,23 +1,29 @@
 """What the explorer was given, as the datasets, base models and re-rankers that it offers."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from poprec.data.ratings import Ratings
 from poprec.errors import DataError, SettingsError
 from poprec.evaluation.methods import METHODS
+from poprec.files import checksum, digest
 from poprec.models.base import Recommender
+from poprec.models.factors.lightgcn import LightGCN
 from poprec.models.factors.svdpp import SVDpp
 from poprec.models.neighbours import ItemKNN
 from poprec.models.rerankers.pbsvdpp import PBSVDpp
 from poprec.models.wrapper import Wrapper
 from poprec.runs import sources
-from poprec.runs.dataset_settings import Cut, Dataset
+from poprec.runs.dataset_settings import Cut
 from poprec.runs.settings import PRESETS, Baseline, Settings, resolve
 
 _BASELINES: dict[Baseline, str] = {"koren": "SVD++", "mahout": "Mahout SVD++"}
 _RERANKERS = ("PBSVD++", "Balanced", "xQuAD", "Calibrated", "Discounted", "Trending")
 _RUN_SETTINGS = Settings.model_fields.keys() - {"datasets"}
+_IN_TIME = dict(Cut(split="time"))
+_MEANING = {"columns", "scale", "missing", "implicit", "at_least"}
+"""The settings that change what an ID or a rating in the same file stands for."""
 
 
 class Inputs:
@@ -30,14 +36,14 @@ class Inputs:
         if self.own_model and self.own_model.fitted and ratings is None and config is None:
             ratings = self.own_model.train
         changes = {name: options.pop(name) for name in list(options) if name in _RUN_SETTINGS}
-        if unknown := options.keys() - Dataset.model_fields.keys():
-            raise SettingsError(f"{min(unknown)}: there is no such setting; see docs/settings.md.")
 
         self.own_data: sources.Data | None = None
         data = options | {"ratings": ratings}
         if not all(isinstance(part, str | Path | None) for part in (ratings, test)):
             self.own_data = _own_data(ratings, test, data)
             data |= {"ratings": "ratings", "test": None, "name": self.own_data.ratings.name[:80]}
+        elif ratings is None and config is None and any(data.values()):
+            data["ratings"] = "ml-small"
         elif ratings is None and config is None:
             # A random split comes first, since ra leaves the lowest film IDs out of training.
             changes["datasets"] = [{"ratings": "ml-small"}, *PRESETS["default"]["datasets"]]
@@ -50,21 +56,35 @@ class Inputs:
                 "they came from, and their test set: Explorer(ratings=train, test=test, model=...)."
             )
 
-        self.rerankers = {name: METHODS[name] for name in _RERANKERS}
+        uncut = [each for each in self.settings.datasets if not each.comes_split]
+        self.datasets = {f"{each.title} time": each.model_copy(update=_IN_TIME) for each in uncut}
+        self.datasets |= self.settings.by_label
+        self._checksum = cache(lambda name: checksum(name) if Path(name).is_file() else name)
+
+        self.rerankers: dict[str, Any] = {name: METHODS[name] for name in _RERANKERS}
         self.rerankers["PBSVD++"] = PBSVDpp(pool=self.settings.pool, window=self.settings.window)
         if self.own_reranker:
             self.rerankers = {_own_name(self.own_reranker): self.own_reranker} | self.rerankers
+
+    def fingerprint(self, label: str) -> str:
+        """The same for the same ratings and titles, whatever their name, place and split."""
+        if own := self.own_data and self.own_data.ratings:
+            return digest(own.items.ids.tolist(), own.item_counts.tolist(), own.titles)
+        source = self.datasets[label]
+        contents = [self._checksum(name) for name in (source.ratings, source.titles) if name]
+        return digest(contents, source.model_dump(include=_MEANING, exclude_defaults=True))
 
     def is_own(self, name: str | None) -> bool:
         return name in [_own_name(own) for own in (self.own_model, self.own_reranker) if own]
 
     def models(self, label: str) -> dict[str, Recommender]:
-        """The suite's base models with their default settings, after the user's own."""
+        """The user's own model, then the suite's with default settings. None needs torch."""
         settings = self.settings
+        label = label if label in settings.labels else self.datasets[label].title
         models = {
             name: model.seeded(settings.seed)
             for name, model in METHODS.items()
-            if not isinstance(model, Wrapper) and not model.settings().get("half_life")
+            if not isinstance(model, Wrapper | LightGCN) and not model.settings().get("half_life")
         }
         models["ItemKNN"] = ItemKNN(neighbours=settings.neighbours)
         baselines = sorted(_BASELINES, key=lambda name: name != settings.baseline)

@@ -7,19 +7,22 @@ import pandas as pd
 
 # Colours are the notebook's own or translucent, so that they suit a dark theme too.
 STYLE = """<style>
-.poprec { max-width: 1200px; }
+.poprec { max-width: 1200px; container-type: inline-size; }
 .poprec .widget-html-content { min-width: 0; line-height: 18px; font-size: 12px; }
 .poprec .widget-tab-contents { padding: 4px 6px !important; }
 .poprec table { width: 100%; table-layout: fixed; border-collapse: collapse; font-size: 12px; }
 .poprec th, .poprec td { padding: 0 3px; line-height: 17px; text-align: right; white-space: nowrap;
     overflow: hidden; text-overflow: ellipsis; border-bottom: 1px solid rgba(128, 128, 128, .2); }
-.poprec .text { text-align: left; }
+.poprec td .title, .poprec th:nth-child(2) { text-align: left; }
 .poprec .hit { background: rgba(0, 158, 115, .25); }
 .poprec .head, .poprec .tail { padding: 0 3px; border-radius: 3px; font-size: 11px; }
 .poprec .head { opacity: .65; }
 .poprec .tail { background: rgba(230, 159, 0, .45); }
-.poprec .one-line, .poprec h4, .poprec summary {
-    white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }
+.poprec .one-line, .poprec h4, .poprec summary, .poprec .title > :first-child {
+    white-space: pre; overflow: hidden; text-overflow: ellipsis; }
+.poprec .title, .poprec .item { display: flex; min-width: 0; white-space: pre; }
+@container (width < 760px) { .poprec td .title { display: block; }
+    .poprec td .title > span { white-space: normal; } }
 .poprec h4 { margin: 0; font-size: 13px; line-height: 20px; }
 .poprec h4 small { font-weight: normal; font-size: 12px; }
 .poprec summary { cursor: pointer; line-height: 28px; }
@@ -31,25 +34,22 @@ STYLE = """<style>
 .poprec .key svg { vertical-align: middle; }
 .poprec svg text { fill: currentColor; font-size: 11px; }
 .poprec .widget-label { width: auto; margin: 0 4px 0 8px; }
-.poprec .spaced { margin-top: 5px; }
-.poprec .spaced > div { height: 23px; line-height: 23px; }
+.poprec-others .item { align-items: baseline; position: relative; top: 8px; height: 23px; }
 .poprec .widget-hslider .slider-container { min-width: 30px; margin: 0 7px; }
 .poprec .widget-text input { padding: 0 4px; }
 .poprec-row { height: 23px; flex: none; align-items: center; overflow: hidden; }
-.poprec-row > * { margin: 0; }
+.poprec-row > * { margin: 0; flex: none; }
 .poprec-row > .widget-html { flex: 1 1 0; min-width: 0; margin-right: 4px; }
-.poprec-row .widget-toggle-buttons { flex: none; }
 .poprec-row .widget-toggle-buttons > div { display: flex; }
 .poprec-row button.widget-toggle-button { width: auto; min-width: 26px; height: 20px;
     line-height: 20px; margin: 0 1px; padding: 0 4px; font-size: 12px; }
 .poprec-row button.widget-toggle-button.mod-active { background: #0072B2; color: white; }
-.poprec button.poprec-small { height: 18px; line-height: 18px; margin: 0; font-size: 12px; }
+.poprec .poprec-small button { height: 18px; line-height: 18px; margin: 0 1px; font-size: 12px; }
 .poprec-reading { opacity: .7; }
-.poprec-waiting .widget-tab-contents { opacity: .15; }
+.poprec .poprec-working { position: absolute; top: 40%; left: 46%; visibility: hidden; }
+.poprec-waiting .poprec-working { visibility: visible; transition: visibility 0s .4s; }
+.poprec-waiting .widget-tab-contents { opacity: .15; transition: opacity 0s .4s; }
 </style>"""
-
-Columns = dict[str, tuple[str, str, int]]
-"""Each column's heading, format, and width in pixels. The title, with 0, takes the rest."""
 
 
 def text(value: object, kind: str = "") -> str:
@@ -64,57 +64,45 @@ def part(row: dict[str, Any]) -> str:
     return f'<span class="{row["part"]}" title="{row["ratings"]:,} ratings">{row["part"]}</span>'
 
 
-def item_line(row: dict[str, Any]) -> str:
-    title = row["title"]
-    return f'<div class="one-line" title="{escape(title)}">{part(row)} {text(title, "title")}</div>'
+def title(row: dict[str, Any]) -> str:
+    """A title that does not fit is cut before its end, where those of a series differ."""
+    parts = text(row["title"][:-6]) + text(row["title"][-6:])
+    return f'<div class="title" title="{escape(row["title"])}">{parts}</div>'
 
 
-def table(rows: pd.DataFrame, columns: Columns) -> str:
-    def cell(row: dict[str, Any], name: str) -> str:
-        if name == "title":
-            return f'<td class="text" title="{escape(row[name])}">{text(row[name])}</td>'
-        if name == "part":
-            return f"<td>{part(row)}</td>"
-        return f"<td>{'' if pd.isna(row[name]) else text(columns[name][1].format(row[name]))}</td>"
+def item_lines(*rows: dict[str, Any]) -> str:
+    return "".join(f'<div class="item">{part(row)} {title(row)}</div>' for row in rows)
 
-    def line(row: dict[str, Any]) -> str:
-        kind = "hit" if pd.notna(row.get("test_rating")) else ""
-        return f'<tr class="{kind}">{"".join(cell(row, name) for name in columns)}</tr>'
 
-    def top(name: str) -> str:
-        label, _, width = columns[name]
-        look = f'style="width:{width}px"' if width else 'class="text"'
-        if name == "test_rating":
-            look += ' class="hit" title="Green items are in the test set, with this rating"'
-        return f"<th {look}>{text(label)}</th>"
-
-    header = "".join(map(top, columns))
-    return f"<table><tr>{header}</tr>{''.join(map(line, rows.to_dict('records')))}</table>"
+def table(items: pd.DataFrame, columns: dict[str, list[str]]) -> str:
+    """Numbered titles with their part, and further columns by their headings."""
+    widths = {"#": 20, "Title": 0, "": 34} | {name: 8 * len(name) + 7 for name in columns}
+    lines = ["".join(f'<th width="{px or ""}">{text(name)}</th>' for name, px in widths.items())]
+    for at, row in enumerate(items.to_dict("records")):
+        cells = [str(at + 1), title(row), part(row), *(each[at] for each in columns.values())]
+        hit = ' class="hit" title="In the test set"' if pd.notna(row.get("test_rating")) else ""
+        lines.append(f"<tr{hit}><td>{'</td><td>'.join(cells)}</td></tr>")
+    return f"<table>{''.join(lines)}</table>"
 
 
 def base_list(rows: pd.DataFrame, implicit: bool) -> str:
     largest = rows["score"].abs().max()
     form = "{:.0f}" if largest >= 100 else "{:.2f}" if largest >= 1 else "{:.3f}"
-    return table(rows, _ITEM | {"score": ("Score", form, 40)} | _test(implicit))
+    return table(rows, {"Score": _cells(rows["score"], form)} | _test(rows, implicit))
 
 
-def reranked_list(rows: pd.DataFrame, implicit: bool) -> str:
+def new_list(rows: pd.DataFrame, implicit: bool) -> str:
     places = rows["base_rank"] - rows["rank"]
-    moves = [f"▲{n:.0f}" if n > 0 else f"▼{-n:.0f}" if n < 0 else "" for n in places]
-    terms = [name for name in rows if name.endswith("_term")][:2]
-    columns = _ITEM | {"move": ("Move", "{}", 42)}
-    columns |= {name: ("+ " * at + _term(name), "{:.3f}", 42) for at, name in enumerate(terms)}
-    return table(rows.assign(move=moves), columns | _test(implicit))
-
-
-def visitor_list(name: str, rows: pd.DataFrame) -> str:
-    lines = "".join(map(item_line, rows.to_dict("records")))
-    return f'{heading(name)}<div class="spaced">{lines}</div>'
+    columns = {"Move": [f"▲{n:.0f}" if n > 0 else f"▼{-n:.0f}" if n < 0 else "" for n in places]}
+    for at, term in enumerate(rows.filter(regex="_term$").columns[:2]):
+        name = "DPI" if term == "dpi_term" else term.removesuffix("_term").capitalize()
+        columns["+ " * at + name] = _cells(rows[term], "{:.3f}")
+    return table(rows, columns | _test(rows, implicit))
 
 
 def status(message: str, kind: str) -> str:
-    """Only a problem may take more lines, as that moves every button below it."""
-    lines = "" if kind == "problem" else "one-line"
+    """Only a problem or several notices may take more lines, as that moves every button below."""
+    lines = "" if kind == "problem" or "\n" in message else "one-line"
     return f'<div class="{lines}" title="{escape(message)}">{text(message, kind)}</div>'
 
 
@@ -123,18 +111,14 @@ def history(rows: pd.DataFrame, implicit: bool) -> str:
     count = f"{len(rows):,} {'item' if implicit else 'rating'}{'' if len(rows) == 1 else 's'}"
     tail = (rows["part"] == "tail").mean()
     summary = f"{count}, {tail:.0%} in the tail: {'; '.join(best['title'].head(5))}"
-    columns = {key: _ITEM[key] for key in ("title", "part")}
-    columns |= {} if implicit else {"rating": ("Rating", "{:g}", 50)}
+    columns = {} if implicit else {"Rating": _cells(best["rating"], "{:g}")}
     more = f"and {len(rows) - len(best):,} more" if len(rows) > len(best) else ""
     return f"<details><summary>{text(summary)}</summary>{table(best, columns)}{more}</details>"
 
 
-_ITEM: Columns = {"rank": ("#", "{}", 18), "title": ("Title", "{}", 0), "part": ("", "{}", 34)}
+def _test(rows: pd.DataFrame, implicit: bool) -> dict[str, list[str]]:
+    return {"Test": _cells(rows["test_rating"], "✓" if implicit else "{:g}")}
 
 
-def _test(implicit: bool) -> Columns:
-    return {"test_rating": ("Test", "✓" if implicit else "{:g}", 30)}
-
-
-def _term(name: str) -> str:
-    return "DPI" if name == "dpi_term" else name.removesuffix("_term").capitalize()
+def _cells(values: pd.Series, form: str) -> list[str]:
+    return ["" if pd.isna(value) else form.format(value) for value in values]

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from poprec.errors import DataError, SettingsError
+from poprec.errors import SettingsError
 from poprec.explore import state as states
 from poprec.explore.experiment import Experiment
 from poprec.explore.export import export
 from poprec.explore.inputs import Inputs
-from poprec.explore.state import Feedback, SavedState, State, Value, Visit
+from poprec.explore.state import Feedback, SavedState, State, Value, without
 from poprec.explore.view import View
 from poprec.files import write_text
 
@@ -20,7 +20,7 @@ class Session:
         self.inputs, self.out = inputs, out
         self.notice = ""
         """What the last step did that was not asked for, or where it wrote."""
-        self._experiments: dict[str, Experiment] = {}
+        self.experiments: dict[str, Experiment] = {}
         self._exports: dict[tuple[str, str], Path] = {}
         self._autosaved: str | None = None
         if resume is not None:
@@ -28,10 +28,9 @@ class Session:
             return
         label = inputs.settings.labels[0]
         model, reranker = next(iter(inputs.models(label))), next(iter(inputs.rerankers))
-        relevant = inputs.settings.relevant
-        first = State(dataset=label, model=model, reranker=reranker, relevant=relevant)
-        state, reasons = self._experiment(label).nearest_usable(first)
-        self._enter(state)
+        first = State(dataset=label, model=model, reranker=reranker)
+        usable, reasons = self._experiment(label).nearest_usable(first)
+        self._enter(usable.but(relevant=inputs.settings.relevant, visits={}))
         if inputs.own_model or inputs.own_reranker:
             self.notice = " ".join(reasons.values())
         if (own := inputs.own_model) and own.fitted and own is not self.view.model:
@@ -47,9 +46,12 @@ class Session:
 
     def choose(self, **choices: Any) -> None:
         """Change the dataset, model, reranker or what is relevant."""
-        # The other re-rankers' lines would all have to be computed again.
-        traced = self.state.traced if choices.keys() == {"reranker"} else {}
-        state = self.state.but(**choices, traced=traced)
+        state = self.state.but(**choices)
+        if choices.keys() != {"reranker"}:  # the other lines would all have to be computed again
+            state = state.but(traced={})
+        if choices.keys() & {"dataset", "model"}:  # a power suits only the scores it was set for
+            settings = {name: without(each, "power") for name, each in state.settings.items()}
+            state = state.but(settings=settings)
         _, obstacles = self._experiment(state.dataset).nearest_usable(state)
         if refused := choices.keys() & obstacles.keys():
             raise SettingsError(f"{obstacles[refused.pop()]} Nothing has changed.")
@@ -64,6 +66,9 @@ class Session:
         line = {self.view.state.reranker: self.view.changes}
         self._enter(self.state.but(traced=self.state.traced | line))
 
+    def remove_line(self, reranker: str) -> None:
+        self._enter(self.state.but(traced=without(self.state.traced, reranker)))
+
     def pick_user(self, user: Any) -> None:
         users = self.view.experiment.train.users
         self._enter(self.state.with_visit(user=str(users.ids[users.rows(user)[0]])))
@@ -71,14 +76,12 @@ class Session:
     def step_user(self, step: int) -> None:
         """Go to a neighbouring test user."""
         users = self.view.experiment.test.users
-        self.pick_user(users.ids[(users.find(self.state.visit.user)[0] + step) % len(users)])
+        self.pick_user(users.ids[(users.find(self.view.state.visit.user)[0] + step) % len(users)])
 
     def give(self, item: Any, given: Feedback | None, refine: bool = True) -> None:
         """Rate or answer an item, in place of any earlier feedback on it. None takes that back."""
         item, visit = str(item), self.state.visit
-        feedback = {key: value for key, value in visit.feedback.items() if key != item}
-        if given is not None:
-            feedback[item] = given
+        feedback = without(visit.feedback, item) | ({} if given is None else {item: given})
         refined = feedback if refine else visit.refined
         self._enter(self.state.with_visit(feedback=feedback, refined=refined))
 
@@ -109,25 +112,35 @@ class Session:
         self.notice = f"Exported to {folder}"
 
     def resume(self, path: str | Path) -> None:
+        """Return to as much of a saved state as applies to this explorer's data."""
         saved = states.read(Path(path).expanduser())
-        if saved.state.dataset not in self.inputs.settings.labels:
-            raise DataError(
-                f"{saved.path.name} was saved with {saved.state.dataset}, which this explorer was "
-                "not given. Call Explorer with the same arguments as then."
-            )
+        state = self._on_own_data(saved.state)
         notices = [f"Resumed {saved.path.name}."]
-        if hasattr(self, "view") and self.state.feedback_count and self.state != saved.state:
+        if other := saved.state.rating_count - state.rating_count:
+            notices.append(f"Left out {other} of your ratings, which are of other data.")
+        if hasattr(self, "view") and self.state.rating_count and self.state != state:
             notices.append(self._set_aside())
-        self._enter(saved.state)
+        self._enter(state)
         if self.view.listed != saved.listed:
-            notices.append("The data or a model has changed since, so the lists differ.")
-        self.notice = " ".join([*notices, self.notice]).strip()
+            notices.append("The data, a model or poprec has changed since, so the lists differ.")
+        self.notice = "\n".join([*notices, self.notice]).strip()
 
-    def last_with_feedback(self) -> SavedState | None:
-        """The newest saved state that holds ratings and that this explorer can resume."""
-        labels = self.inputs.settings.labels
-        usable = (saved for saved in states.saved_in(self.out) if saved.state.dataset in labels)
-        return next((saved for saved in usable if saved.state.feedback_count), None)
+    def last_with_ratings(self) -> SavedState | None:
+        """The newest saved state that is known to hold ratings of this explorer's data."""
+        for saved in states.saved_in(self.out):
+            state = self._on_own_data(saved.state)
+            if state.rating_count and state.fingerprint == saved.state.fingerprint:
+                return saved
+        return None
+
+    def _on_own_data(self, saved: State) -> State:
+        """The state on a dataset with the same content, if any, and without visits to others."""
+        here = {label: self.inputs.fingerprint(label) for label in self.inputs.datasets}
+        labels = [label for label in (saved.dataset, *self.inputs.settings.labels) if label in here]
+        same = [label for label in labels if saved.fingerprint in ("", here[label])]
+        keys = [*here.values(), *(here if same else [])]
+        label, visits = (same or labels)[0], without(saved.visits, *saved.visits.keys() - keys)
+        return saved.but(dataset=label, fingerprint=here[label], visits=visits)
 
     def _autosave(self) -> Path:
         """Replace only what this explorer wrote last, so that two never overwrite each other."""
@@ -141,18 +154,15 @@ class Session:
         return f"Your earlier ratings and answers are kept in {path.name}."
 
     def _experiment(self, label: str) -> Experiment:
-        if label not in self._experiments:
-            self._experiments[label] = Experiment(self.inputs, label)
-        return self._experiments[label]
+        if label not in self.experiments:
+            self.experiments[label] = Experiment(self.inputs, label)
+        return self.experiments[label]
 
     def _enter(self, state: State) -> None:
         experiment = self._experiment(state.dataset)
-        if state.dataset not in state.visits:
-            user = experiment.train.of_users(experiment.test.users.ids).typical_user()
-            state = state.but(visits=state.visits | {state.dataset: Visit(user=str(user))})
-        self.view = View(experiment, state)
+        self.view = View(experiment, state.but(fingerprint=experiment.fingerprint))
         self.notice = self.view.notice
-        if state.feedback_count or self._autosaved:
+        if state.rating_count or self._autosaved:
             try:
                 self._autosave()
             except OSError as error:

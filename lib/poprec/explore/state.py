@@ -16,7 +16,9 @@ from poprec.files import write_text
 from poprec.runs.dataset_settings import Strict
 from poprec.runs.settings import validate
 
-FORMAT = 2
+FORMAT = 3
+_FIXED_POWERS = {"Discounted": 0.25, "Trending": 1.0}
+"""Up to format 2, a power that was not changed did not depend on the model."""
 
 Value = Annotated[
     bool | int | float | str | None,
@@ -35,9 +37,10 @@ class Part(Strict):
 
 
 class Visit(Part):
-    """What belongs to one dataset. IDs are kept as text."""
+    """What belongs to one set of ratings, however it is split. IDs are kept as text."""
 
-    user: str
+    user: str = ""
+    """Empty for a typical user."""
     feedback: dict[str, Feedback] = {}
     """The latest rating or answer for each item."""
     refined: dict[str, Feedback] = {}
@@ -46,6 +49,8 @@ class Visit(Part):
 
 class State(Part):
     dataset: str
+    fingerprint: str = ""
+    """Of the dataset's content. Formats 1 and 2 have none."""
     model: str
     reranker: str
     relevant: Relevant = "all"
@@ -54,35 +59,31 @@ class State(Part):
     traced: dict[str, dict[str, Value]] = {}
     """For each re-ranker with a line in the trade-off plot, its changed settings on that line."""
     visits: dict[str, Visit] = {}
+    """By fingerprint; those from formats 1 and 2, by label."""
 
     @property
     def visit(self) -> Visit:
-        return self.visits[self.dataset]
+        return self.visits.get(self.dataset) or self.visits.get(self.fingerprint) or Visit()
 
     @property
-    def feedback_count(self) -> int:
-        return sum(len(visit.feedback) for visit in self.visits.values())
+    def rating_count(self) -> int:
+        return sum(len(ratings_in(visit.feedback)) for visit in self.visits.values())
 
     def with_visit(self, **changes: Any) -> Self:
-        return self.but(visits=self.visits | {self.dataset: self.visit.but(**changes)})
+        key = self.dataset if self.dataset in self.visits else self.fingerprint
+        return self.but(visits=self.visits | {key: self.visit.but(**changes)})
 
 
 class SavedState(NamedTuple):
     path: Path
-    time: datetime
     state: State
     listed: list[str]
     """The re-ranked list that was on screen. It shows whether the data or a model has changed."""
 
     @property
     def summary(self) -> str:
-        counts = {label: len(ratings_in(at.feedback)) for label, at in self.state.visits.items()}
-        parts = [
-            f"{label}, {number} rating{'' if number == 1 else 's'}"
-            for label, number in counts.items()
-            if number or label == self.state.dataset
-        ]
-        return f"{self.time:%d %b %H:%M}: {'; '.join(parts)}"
+        time, number = datetime.fromtimestamp(self.path.stat().st_mtime), self.state.rating_count
+        return f"{time:%d %b %H:%M}: {self.state.dataset}; {number} rating{'s' * (number != 1)}"
 
 
 def ratings_in(feedback: dict[str, Feedback]) -> dict[str, float]:
@@ -91,6 +92,10 @@ def ratings_in(feedback: dict[str, Feedback]) -> dict[str, float]:
 
 def answers_in(feedback: dict[str, Feedback]) -> dict[str, str]:
     return {item: given for item, given in feedback.items() if isinstance(given, str)}
+
+
+def without(values: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}
 
 
 def to_json(state: State, listed: list[str]) -> str:
@@ -104,15 +109,16 @@ def read(path: Path) -> SavedState:
         version, state, listed = content["format"], content["explorer"], content["listed"]
         if version == 1:
             state = _from_format_1(state)
+        if version in (1, 2) and (power := _FIXED_POWERS.get(name := state["reranker"])):
+            state["settings"][name] = {"power": power} | state["settings"].get(name, {})
     except OSError as error:
         raise DataError(f"{path} cannot be read: {error.strerror}.") from None
     except (ValueError, LookupError, TypeError, AttributeError):
         raise DataError(f"{path} is not a state that the explorer saved.") from None
-    if version not in (1, FORMAT):
+    if version not in (1, 2, FORMAT):
         raise DataError(f"{path} has format {version}. Upgrade poprec to resume it.")
-    time = datetime.fromtimestamp(path.stat().st_mtime)
     try:
-        return SavedState(path, time, validate(State, state), listed)
+        return SavedState(path, validate(State, state), listed)
     except SettingsError as error:
         raise DataError(f"{path} is damaged. {error}") from None
 
@@ -123,7 +129,7 @@ def saved_in(folder: Path) -> list[SavedState]:
     for path in [*folder.glob("*.json"), *folder.glob("*/state.json")]:
         with suppress(DataError):  # the folder may hold other files too
             states.append(read(path))
-    return sorted(states, key=lambda saved: saved.time, reverse=True)
+    return sorted(states, key=lambda saved: saved.path.stat().st_mtime, reverse=True)
 
 
 def write_numbered(text: str, folder: Path, name: str, replacing: str | None = None) -> Path:

@@ -20,6 +20,7 @@ from poprec.report.style import STYLES
 
 _MATCHES = 5
 _UNDO = "×"
+_WRAP = {"flex_flow": "row wrap", "justify_content": "flex-end"}
 
 
 class ListsTab(widgets.VBox):
@@ -32,33 +33,39 @@ class ListsTab(widgets.VBox):
         reporting(self.user, lambda user: act(partial(session.pick_user, user)))
         back = button("‹", lambda: act(partial(session.step_user, -1)), "The previous test user")
         forward = button("›", lambda: act(partial(session.step_user, 1)), "The next test user")
-        trace = partial(act, session.trace, "Tracing")
-        self.trace = button("Trace", trace, "Draw the line through the current settings")
-        self.trace.add_class("poprec-small")
-        widths = {"history": 1, "base": 4, "reranked": 5, "cost": 1, "precision": 1, "tradeoff": 1}
+        self.trace = button("Trace", partial(act, session.trace), "Draw the line through the ring")
+        in_time = partial(session.choose, dataset=f"{session.view.experiment.source.title} time")
+        self.in_time = button("Split in time", partial(act, in_time)).add_class("mod-primary")
+        self.remove = {
+            name: button(f"× {name}", partial(act, partial(session.remove_line, name)), "Remove")
+            for name in session.inputs.rerankers
+        }
+        self.actions = widgets.HBox(layout={"flex": "none"}).add_class("poprec-small")
+        widths = {"history": 1, "base": 4, "reranked": 5, "precision": 1, "tradeoff": 1}
         self.panes = panes = {name: pane(name, width) for name, width in widths.items()}
+        panes["cost"] = pane("cost", 1, "min(680px, 98%)")
         person = widgets.HBox([self.user, back, forward, panes["history"]])
         lists = widgets.HBox([panes["base"], panes["reranked"]])
-        cost = widgets.HBox([panes["cost"], self.trace], layout={"margin": "6px 0 0"})
+        cost = widgets.HBox([panes["cost"], self.actions], layout=_WRAP | {"margin": "6px 0 0"})
         plots = widgets.HBox([panes["precision"], panes["tradeoff"]])
         super().__init__([person, lists, cost, plots])
 
     def show(self, view: View) -> None:
-        state, implicit = view.state, view.experiment.train.implicit
+        state, implicit, panes = view.state, view.experiment.train.implicit, self.panes
         base, reranked = view.lists.values()
-        content = {
-            "history": markup.history(view.history, implicit),
-            "base": markup.heading(state.model, f"user {state.visit.user} of {state.dataset}")
-            + markup.base_list(base, implicit),
-            "reranked": markup.heading(view.wording) + markup.reranked_list(reranked, implicit),
-            "cost": f"<b>Over {view.audience}:</b> {markup.text(view.cost)}",
-            "precision": charts.precision(view),
-            "tradeoff": charts.tradeoff(view),
-        }
-        for name, html in content.items():
-            self.panes[name].value = html
+        panes["history"].value = markup.history(view.history, implicit)
+        heading = markup.heading(state.model, f"user {state.visit.user} of {state.dataset}")
+        panes["base"].value = heading + markup.base_list(base, implicit)
+        panes["reranked"].value = markup.heading(view.wording) + markup.new_list(reranked, implicit)
+        cost = f"<b>One fitted model, {view.audience}:</b> {markup.text(view.cost)}"
+        panes["cost"].value = cost + (view.caveat and f"<br>{markup.text(view.caveat, 'notice')}")
+        panes["precision"].value = charts.precision(view)
+        panes["tradeoff"].value = charts.tradeoff(view)
         self.user.value = state.visit.user
-        self.trace.disabled = view.trace_is_current
+        self.trace.disabled = view.is_on_line
+        offer = [self.in_time] if view.lacks_time_split and not view.experiment.comes_split else []
+        others = [self.remove[name] for name in view.lines if name != state.reranker]
+        self.actions.children = [*offer, *others, self.trace]
 
 
 class Rows(widgets.VBox):
@@ -73,7 +80,7 @@ class Rows(widgets.VBox):
         shown = []
         for row in items.to_dict("records"):
             if (item := str(row["item"])) not in self._rows:
-                self._rows[item] = self._row(item, markup.item_line(row))
+                self._rows[item] = self._row(item, markup.item_lines(row))
             given = feedback.get(item)
             self._rows[item].children[1].value = given if given in self._choices.values() else None
             shown.append(self._rows[item])
@@ -96,7 +103,7 @@ class VisitorTab(widgets.VBox):
 
     def __init__(self, session: Session, act: Callable) -> None:
         def rate(item: str, given: Feedback | None, refine: bool = True) -> None:
-            act(partial(session.give, item, given, refine), "Finding your lists" if refine else "")
+            act(partial(session.give, item, given, refine))
 
         self._rate, self._experiment = rate, session.view.experiment
         visitor = self._experiment.visitor
@@ -107,15 +114,15 @@ class VisitorTab(widgets.VBox):
         self._labels: dict[Feedback, str] = {level: form.format(level) for level in visitor.levels}
 
         self.search = widgets.Text(placeholder="Search for a title", layout=share())
-        self.search.observe(lambda _: self._search_again(), "value")
+        self.search.observe(lambda _: self._search(0), "value")
         self.count = pane("count")
-        self.more = button("More", self._show_more, "The next matches")
+        self.more = button("More", lambda: self._search(_MATCHES), "The next matches")
         self.matches = Rows({label: at for at, label in self._labels.items()}, rate, _MATCHES)
         finder = [_line(self.search, self.count, self.more), self.matches]
 
         self.again = button("Start again", lambda: act(session.start_again))
         self._given_heading = widgets.HTML(markup.heading("You said"), layout=share())
-        self._given_column = _column([], "feedback", 1)
+        self._given_column = _column([], "feedback", 240)
 
         answers = {"Interested": INTERESTED, "Not interested": NOT_INTERESTED}
         self.offers = Rows(answers, partial(rate, refine=False), 10)
@@ -125,9 +132,9 @@ class VisitorTab(widgets.VBox):
         self.base, self.reranked = pane("visitor-base", 1), pane("visitor-reranked", 1)
         self.note = pane("note")
         others = widgets.HBox([self.base, self.reranked], layout={"margin": "7px 0 0"})
-        upper = widgets.HBox([_column(finder, "matches", 2.2), self._given_column])
-        lower = widgets.HBox([_column(offers, "offers", 1.1), _column([others], "others", 1)])
-        super().__init__([upper, lower, self.note])
+        upper = [_column(finder, "matches", 550), self._given_column]
+        lower = [_column(offers, "offers", 410), _column([others], "others", 370)]
+        super().__init__([*(widgets.HBox(row, layout=_WRAP) for row in (upper, lower)), self.note])
 
     def show(self, view: View) -> None:
         visit = view.state.visit
@@ -138,17 +145,16 @@ class VisitorTab(widgets.VBox):
 
         offers = view.visitor_lists.get(ITEM_CF, pd.DataFrame())
         self.offers.show(offers, visit.feedback)
-        aside = "rate an item above to get it"
-        if len(offers):
-            guesses = offers["fallback"].sum()
-            aside = f"{guesses} of these are merely popular; rate more" if guesses else "item CF"
+        aside = "item CF" if len(offers) else "rate an item above to get it"
+        if len(offers) and (guesses := offers["fallback"].sum()):
+            aside = f"{guesses} of these are merely popular; rate more"
         self.taste_heading.value = markup.heading("For your taste", aside)
         self.refine.disabled = answers_in(visit.feedback) == answers_in(visit.refined)
         self.refine.button_style = "" if self.refine.disabled else "primary"
 
         for html, name in zip((self.base, self.reranked), view.methods, strict=True):
-            listed = view.visitor_lists.get(name)
-            html.value = "" if listed is None else markup.visitor_list(name, listed)
+            rows = view.visitor_lists.get(name, pd.DataFrame()).to_dict("records")
+            html.value = markup.heading(name) + markup.item_lines(*rows) if rows else ""
         self.note.value = markup.text(view.visitor_note)
 
     def _show_feedback(self, feedback: dict[str, Feedback]) -> None:
@@ -164,13 +170,10 @@ class VisitorTab(widgets.VBox):
         heading = _line(self._given_heading, self.undo, self.again)
         self._given_column.children = [heading, self.given]
 
-    def _search_again(self) -> None:
-        self._found, self._first_match = self._titles.search(self.search.value), 0
-        self._show_matches()
-
-    def _show_more(self) -> None:
-        following = self._first_match + _MATCHES
-        self._first_match = following if following < len(self._found) else 0
+    def _search(self, step: int) -> None:
+        """Show the first matches, or with a step the next ones."""
+        self._found, following = self._titles.search(self.search.value), self._first_match + step
+        self._first_match = following if step and following < len(self._found) else 0
         self._show_matches()
 
     def _show_matches(self) -> None:
@@ -191,7 +194,7 @@ class ExportTab(widgets.VBox):
         style = session.inputs.settings.style
         self.venue = widgets.Dropdown(options=list(STYLES), value=style, description="Style")
         self.venue.layout.width = "140px"
-        export = partial(act, lambda: session.export_once(self.venue.value), "Exporting")
+        export = partial(act, lambda: session.export_once(self.venue.value))
         self.export = button("Export", export, "Plots, lists, answers and code")
         self.save = button("Save the state", partial(act, session.save))
         self.saved: Any = None
@@ -214,6 +217,7 @@ def _line(*children: Any) -> widgets.HBox:
     return widgets.HBox(children, layout={"align_items": "center"})
 
 
-def _column(children: list[Any], name: str, width: float) -> widgets.VBox:
-    layout = share(width) | {"margin": "0 4px"}
+def _column(children: list[Any], name: str, least_pixels: int) -> widgets.VBox:
+    """In a narrow window it moves to the next row, so that its titles can still be read."""
+    layout = share(least_pixels, f"min({least_pixels}px, 98%)") | {"margin": "0 4px"}
     return widgets.VBox(children, layout=layout).add_class(f"poprec-{name}")

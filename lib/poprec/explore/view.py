@@ -1,17 +1,21 @@
 """The tables and sentences that one state of the explorer puts on screen."""
 
+from itertools import pairwise
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from poprec.errors import PoprecError
-from poprec.explore.controls import configured, in_force, label
-from poprec.explore.experiment import MOST_LISTED, Experiment, MethodResults
-from poprec.explore.state import State, ratings_in, to_json
+from poprec.explore.controls import configured, label, traced
+from poprec.explore.experiment import Experiment, MethodResults
+from poprec.explore.state import State, ratings_in, to_json, without
 from poprec.explore.visitor import LENGTH
 from poprec.models.base import Recommender
 
 CURRENT = "Current settings"
 ITEM_CF = "Item CF"
+LINE_POINTS = 9
 _KEPT = "Your choice returns where it applies."
 
 
@@ -32,8 +36,8 @@ class View:
         self.chosen = chosen.but(traced={state.reranker: self.changes} | chosen.traced)
 
         self.model = experiment.model(state.model, state.settings[state.model])
-        rerankers = experiment.rerankers
-        self.reranker = configured(rerankers[state.reranker], model=self.model, **self.changes)
+        first, self.controls = experiment.reranker(state.reranker, self.model)
+        self.reranker = configured(first, **self.changes)
         self.methods = {state.model: self.model, state.reranker: self.reranker}
         self.wording = self._wording(state.reranker, self.reranker)
 
@@ -44,8 +48,13 @@ class View:
 
         self.before = self._results(state.model, self.model)
         self.after = self._results(state.reranker, self.reranker)
-        usable = (self.chosen.traced.keys() & rerankers) - experiment.obstacles(state.model).keys()
-        self.lines = {key: line for key in rerankers if key in usable and (line := self._line(key))}
+        usable = self.chosen.traced.keys() - experiment.obstacles(state.model).keys()
+        lines = {name: self._line(name) for name in experiment.rerankers if name in usable}
+        self.lines = {name: line for name, line in lines.items() if line}
+        self.is_on_line = self.reranker in self.lines.get(state.reranker, [self.reranker])
+        shown = [*self.methods.values(), *(line[0] for line in self.lines.values())]
+        has_half_life = any(method.settings().get("half_life") for method in shown)
+        self.lacks_time_split = has_half_life and not experiment.tests_the_future
         self.precision, self.tradeoff = self._precision(), self._tradeoff()
 
         self.visitor_lists: dict[str, pd.DataFrame] = {}
@@ -58,9 +67,8 @@ class View:
 
     @property
     def audience(self) -> str:
-        measured, everyone = len(self.experiment.measured.users), len(self.experiment.test.users)
-        who = f"a sample of {measured:,} of the" if self.experiment.is_sampled else "all"
-        return f"{who} {everyone:,} test users"
+        who = f"a sample of {self.experiment.sample:,} of the" if self.experiment.sample else "all"
+        return f"{who} {len(self.experiment.test.users):,} test users"
 
     @property
     def cost(self) -> str:
@@ -76,19 +84,22 @@ class View:
         )
 
     @property
-    def trace_is_current(self) -> bool:
-        """Whether the current settings lie on their re-ranker's line."""
-        name = self.state.reranker
-        current = self._wording(name, self.reranker, on_line=True)
-        return name not in self.lines or self.line_wording(name) == current
+    def caveat(self) -> str:
+        """Why the cost may surprise."""
+        sentences, recent = [], "Trending" if "Trending" in self.lines else "A half-life"
+        if self.lacks_time_split:
+            sentences.append(f"{recent} needs a split in time, or it is trained on the future.")
+        if self.after.ndcg.value < self.before.ndcg.value / 2:
+            sentences.append("Over half of the nDCG is lost, as these settings overrule the model.")
+        return " ".join(sentences)
 
     def line_wording(self, name: str) -> str:
         return self._wording(name, self.lines[name][0], on_line=True)
 
     def _wording(self, name: str, reranker: Recommender, on_line: bool = False) -> str:
         """The name with its settings; on a line, without the setting that the line runs along."""
-        controls, values = self.experiment.controls[name], in_force(reranker)
-        along = self.experiment.traced[name].name if on_line else None
+        controls, values = self.experiment.controls[name], reranker.settings()
+        along = traced(controls).name if on_line else None
         parts = [
             f"{label(key).lower()} {control.shown(values[key])}"
             for key, control in controls.items()
@@ -100,26 +111,30 @@ class View:
         return self.experiment.results(name, method, self.state.relevant)
 
     def _line(self, name: str) -> list[Recommender]:
-        experiment, along, line = self.experiment, self.experiment.traced[name], []
-        changes = experiment.usable_settings(name, self.chosen.traced[name])
-        for stop in along.stops:
-            settings = changes | {along.name: stop}
-            reranker = configured(experiment.rerankers[name], model=self.model, **settings)
+        first, controls = self.experiment.reranker(name, self.model)
+        changes = self.experiment.usable_settings(name, self.chosen.traced[name])
+        along, stops = traced(controls).name, list(traced(controls).stops)
+        line, points = dict[Any, Recommender](), dict[Any, dict[str, float]]()
+        while len(points) < min(LINE_POINTS, len(stops)):
+            stop = _next_stop(stops, points)
             try:
-                self._results(name, reranker)
-                line.append(reranker)
+                reranker = configured(first, **changes | {along: stop})
+                points[stop], line[stop] = self._results(name, reranker).point, reranker
             except Exception:
                 # A user's own re-ranker may fail at a stop that its constructor let pass.
-                if not experiment.inputs.is_own(name):
+                if not self.experiment.inputs.is_own(name):
                     raise
-        return line
+                stops.remove(stop)
+        ring = self.reranker.settings() if name == self.state.reranker else {}
+        if line and without(ring, along) == without(first.settings() | changes, along):
+            line[ring[along]] = self.reranker
+        return [line[stop] for stop in sorted(line, key=lambda stop: (stop is None, stop))]
 
     def _precision(self) -> pd.DataFrame:
         top_pop = self.methods.get("TopPop") or self.experiment.model("TopPop", {})
         methods = self.methods | {"TopPop": top_pop}
-        curves = {name: self._results(name, method).precision for name, method in methods.items()}
-        table = pd.concat(curves, names=["method"]).reset_index("method").reset_index(drop=True)
-        return table.assign(dataset=self.state.dataset)[["dataset", "method", "n", "precision"]]
+        curves = [self._results(name, method).precision for name, method in methods.items()]
+        return pd.concat(curves, ignore_index=True)
 
     def _tradeoff(self) -> pd.DataFrame:
         points = [
@@ -143,8 +158,21 @@ class View:
         except PoprecError as error:  # outside scores know no new user
             self.visitor_note = str(error)
             return
-        usual = self.visitor_lists[name]["item"].isin(self.before.most_listed)
-        note = f"{name}: {usual.sum()} of these are among its {MOST_LISTED} most listed items"
-        if usual.mean() >= 0.5:
-            note += ". From these ratings, it mostly gives you what it gives everyone"
-        self.visitor_note = f"{note}."
+        if self.visitor_lists[name]["item"].isin(self.before.most_listed).mean() >= 0.5:
+            self.visitor_note = f"So far, {name} mostly gives you what it gives everyone."
+
+
+def _next_stop(stops: list[Any], points: dict[Any, dict[str, float]]) -> Any:
+    """0, which is the base model, and both ends; then the middle of the longest segment as drawn.
+
+    Even steps would miss the bend, as one or two of them can hold nearly all of the change.
+    """
+    for stop in stops:
+        if stop in (0, stops[0], stops[-1]) and stop not in points:
+            return stop
+    known = [place for place, stop in enumerate(stops) if stop in points]
+    drawn = [(points[stops[at]]["aplt"] ** 0.5, points[stops[at]]["ndcg"]) for at in known]
+    steps = np.diff(drawn, axis=0) / np.ptp(drawn, axis=0).clip(1e-9)
+    lengths = dict(zip(pairwise(known), np.hypot(*steps.T), strict=True))
+    start, end = max((pair for pair in lengths if pair[1] - pair[0] > 1), key=lengths.__getitem__)
+    return stops[(start + end) // 2]

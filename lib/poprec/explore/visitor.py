@@ -24,7 +24,7 @@ class Visitor:
     def __init__(self, train: Ratings, neighbours: int) -> None:
         self.train, self._neighbours = train, neighbours
         # Lower on data so small that fewer than a hundred items would be left.
-        self.fewest_ratings = int(min(FEWEST_RATINGS, np.sort(train.item_counts)[-100:][0]))
+        self._fewest_ratings = int(min(FEWEST_RATINGS, np.sort(train.item_counts)[-100:][0]))
         self._last_feedback: dict[str, Feedback] = {}
 
     def list_from(self, method: Recommender, feedback: dict[str, Feedback]) -> pd.DataFrame:
@@ -36,10 +36,11 @@ class Visitor:
     def taste_list(self, feedback: dict[str, Feedback]) -> pd.DataFrame:
         """Item CF's list from the ratings, refined by the answers."""
         if feedback != self._last_feedback:
-            train = self.train
+            train, given = self.train, pd.Series(feedback, dtype=object)
             dialogue = Dialogue(self.item_cf, ratings=ratings_in(feedback), n=len(train.items))
-            listed = dialogue.answer(**answered(feedback))
-            established = train.items.ids[train.item_counts >= self.fewest_ratings]
+            yes, no = given.index[given == INTERESTED], given.index[given == NOT_INTERESTED]
+            listed = dialogue.answer(yes, no)
+            established = train.items.ids[train.item_counts >= self._fewest_ratings]
             self._last_list = _top(listed[listed["item"].isin(established)])
             self._last_feedback = feedback
         return self._last_list
@@ -62,14 +63,6 @@ class Visitor:
             ticks = MaxNLocator(9, steps=[1, 2, 5, 10]).tick_values(low, high)
             levels = np.unique(np.clip(np.round(ticks, 9), low, high))
         return [float(level) for level in levels]
-
-
-def answered(feedback: dict[str, Feedback]) -> dict[str, list[str]]:
-    """The arguments of `Dialogue.answer`."""
-    return {
-        "interested": [item for item, given in feedback.items() if given == INTERESTED],
-        "not_interested": [item for item, given in feedback.items() if given == NOT_INTERESTED],
-    }
 
 
 def _top(listed: pd.DataFrame) -> pd.DataFrame:

@@ -37,11 +37,11 @@ class ControlBox(widgets.HBox):
 
     def __init__(self, control: Control, owner: str, adjust: Callable[[Callable], None]) -> None:
         self.control, title = control, owner + label(control.name)
-        self.typed = widgets.Text(continuous_update=False, layout={"width": "44px", "flex": "none"})
+        self.typed = widgets.Text(continuous_update=False, layout={"width": "56px", "flex": "none"})
         if control.slides:
             last = len(control.stops) - 1
             self.stop = widgets.IntSlider(max=last, readout=False, description=title)
-            super().__init__([self.stop, self.typed], layout=share(3, f"{13 + len(title)}ch"))
+            super().__init__([self.stop, self.typed], layout=share(3, f"{15 + len(title)}ch"))
         else:
             options = [(control.shown(stop), index) for index, stop in enumerate(control.stops)]
             self.stop = widgets.Dropdown(options=options, description=title)
@@ -69,8 +69,8 @@ def button(text: str, pressed: Callable[[], Any], tooltip: str = "") -> widgets.
     return made
 
 
-def pane(name: str, width: float | None = None) -> widgets.HTML:
-    layout = {"margin": "0 4px"} | (share(width) if width else {})
+def pane(name: str, width: float | None = None, least: str = "0") -> widgets.HTML:
+    layout = {"margin": "0 4px"} | (share(width, least) if width else {})
     return widgets.HTML(layout=layout).add_class(f"poprec-{name}")
 
 
