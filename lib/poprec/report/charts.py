@@ -31,7 +31,7 @@ def curves(
         for axes, rows in draw.panels(figure, table, across, sharey=sharey):
             draw.lines(axes, rows, "place", y[0], by, looks, markevery=every)
             draw.intervals(axes, rows, "place", y[0], by, looks)
-            axes.xaxis.set_major_locator(draw.RoundTicks(7, integer=True))
+            axes.xaxis.set_major_locator(draw.whole_ticks(5))
             if is_text:
                 draw.name_steps(axes, table[x[0]], draw.letters(figure, columns))
             if zero:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
-from matplotlib.ticker import FixedLocator, PercentFormatter
+from matplotlib.ticker import FixedLocator, MultipleLocator, PercentFormatter
 
 from poprec.errors import SettingsError
 from poprec.evaluation.statistics import ALPHA
@@ -60,7 +60,7 @@ def long_tail(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
             axes.text(0.98, 0.96, head, ha="right", va="top", transform=axes.transAxes)
             axes.set(yscale="log", xlim=(0, None))
             axes.set_ylim(0.8, max(12, 1.5 * rows["ratings"].max()))
-            axes.xaxis.set_major_locator(draw.RoundTicks(4, integer=True))
+            axes.xaxis.set_major_locator(draw.whole_ticks(4))
             draw.plain_log(axes.yaxis)
         figure.supxlabel("Items, most rated first")
         figure.supylabel("Training ratings")
@@ -207,6 +207,7 @@ def familiarity(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, share (its name), method, value, low, high."""
     x = ("value", "Share of the listed tracks")
     figure = ranges(table, style, x, "method", "method", "share", sharex=True)
+    figure.axes[0].xaxis.set_major_locator(MultipleLocator(0.2))
     figure.axes[0].xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return figure
 
@@ -298,7 +299,7 @@ def frontier(
                 axes.update_datalim([(0, rows[y].max()), (0.05, rows[y].max())])
                 axes.autoscale()
         name = "Long-tail share (APLT)" if x == "aplt" else label(heading(x))
-        figure.supxlabel(name + " (square-root scale)" * sqrt)
+        figure.supxlabel(name + ", square-root scale" * sqrt)
         figure.supylabel(label(heading(y)))
         draw.legend(figure, looks)
     return figure

@@ -18,6 +18,7 @@ Looks = Mapping[Any, dict[str, Any]]
 """Each series' name, with its colour, marker and dash."""
 
 _MOST_COLUMNS = 4
+_STEPS = [1, 2, 5, 10]
 _NO_EDGE: dict[str, Any] = {"markeredgewidth": 0}
 
 
@@ -147,8 +148,8 @@ def legend(figure: PaperFigure, looks: Looks, **changes: Any) -> None:
 class RoundTicks(MaxNLocator):
     """At most so many steps, and fewer where the axis turns out to be short."""
 
-    def __init__(self, most: int = 5, integer: bool = False) -> None:
-        super().__init__(most, steps=[1, 2, 5, 10], integer=integer)
+    def __init__(self, most: int = 5) -> None:
+        super().__init__(most, steps=_STEPS)
         self.most = most
 
     def __call__(self) -> Any:
@@ -156,6 +157,10 @@ class RoundTicks(MaxNLocator):
         room = axis.get_tick_space() * (0.9 if axis.axis_name == "x" else 1.4)
         self.set_params(nbins=np.clip(round(room), 1, self.most))
         return super().__call__()
+
+
+def whole_ticks(most: int) -> MaxNLocator:
+    return MaxNLocator(most, steps=_STEPS, integer=True)
 
 
 def plain_log(axis: Any) -> None:
