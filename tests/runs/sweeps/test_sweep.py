@@ -378,8 +378,26 @@ def test_a_failure_names_a_user_only_on_the_console(tmp_path, capsys):
 def test_the_callers_ratings_are_left_alone(small, tmp_path):
     train, test = poprec.split(small, "ra")
     before = dict(train.notes), train.checksum()
-    run(tmp_path, (train, test), {"method": "MovieAvg", "tune": True})
-    assert (train.notes, train.checksum()) == before
+    dataset = {"ratings": train, "test": test, "validation": "latest"}
+    for given, kind in (((train, test), "random"), (dataset, "latest")):
+        rows = run(tmp_path, given, {"method": "MovieAvg", "tune": True}).rows
+        assert rows["validation"].item().startswith(kind)
+        assert (train.notes, train.checksum()) == before
+    with pytest.raises(SettingsError, match="also in the validation set"):
+        run(tmp_path, dataset | {"validation": test}, "TopPop")
+
+
+def test_later_ratings_do_not_choose_the_core_of_a_split_in_time(tmp_path):
+    frame = synthetic.frame(users=90)
+    cut = float(frame["timestamp"].median())
+    is_kept = (frame["timestamp"] < cut) | (frame.index % 4 == 0)
+    trained_on = []
+    for rows in (frame, frame[is_kept]):
+        rows.to_csv(tmp_path / "log.csv", index=False)
+        dataset = {"ratings": tmp_path / "log.csv", "core": 6}
+        report = run(tmp_path, dataset, "TopPop", splits=[{"split": "time", "cut": cut}])
+        trained_on.append(report.results.splits["log"][0].to_frame())
+    pd.testing.assert_frame_equal(*trained_on)
 
 
 def test_the_seed_reaches_a_function_and_a_random_state(small, tmp_path):

@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Iterable, Mapping
+from copy import copy
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,10 +10,11 @@ import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf, NonNegativeInt, PositiveInt
 
 from poprec.data.ratings import Ratings
-from poprec.data.splits import as_split
+from poprec.data.splits import as_split, check_disjoint
 from poprec.errors import SettingsError
 from poprec.evaluation.held_out import Relevant
 from poprec.evaluation.metrics import METRICS, by_name
+from poprec.evaluation.validation import checked_validation
 from poprec.report.style import StyleName
 from poprec.runs.dataset_settings import Cut, Source, Strict
 from poprec.runs.settings import home, validate
@@ -27,15 +29,26 @@ def check_size(jobs: int) -> None:
 
 
 def _dataset(entry: Any) -> Source | Data:
-    parts = entry if isinstance(entry, tuple) else (entry,)
-    if len(parts) in (1, 2) and all(isinstance(part, Ratings) for part in parts):
-        if len(parts) == 2:
-            parts = as_split(*parts)
-        return Data(*parts)
-    if not isinstance(entry, str | Path | Mapping):
+    if isinstance(entry, tuple) and len(entry) == 2 and isinstance(entry[0], Ratings):
+        return _in_memory(*entry)
+    if not isinstance(entry, str | Path | Mapping | Ratings):
         raise ValueError("a dataset is a name, a file, its settings, Ratings, or (train, test)")
     settings = entry if isinstance(entry, Mapping) else {"ratings": entry}
+    if isinstance(settings.get("ratings"), Ratings):
+        return _in_memory(**settings)
     return validate(Source, {k: str(v) if isinstance(v, Path) else v for k, v in settings.items()})
+
+
+def _in_memory(ratings: Ratings, test: Any = None, validation: Any = None, **others: Any) -> Data:
+    if others:
+        raise ValueError(f"Ratings take only test and validation, not {', '.join(others)}")
+    if validation is not None:
+        ratings = copy(ratings)
+        ratings.validation = checked_validation(validation)
+    data = Data(ratings) if test is None else Data(*as_split(ratings, test))
+    if isinstance(validation, Ratings):
+        check_disjoint(validation, data.test or ratings, ("the validation set", "the test data"))
+    return data
 
 
 def _split(entry: Any) -> Any:
