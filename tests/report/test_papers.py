@@ -44,7 +44,7 @@ def compiled(tmp_path, program):
         body = "\n".join(around % rf"\input{{{file.relative_to(tmp_path)}}}" for file in files)
         (tmp_path / "paper.tex").write_text(
             rf"{preamble}\usepackage{{booktabs,graphicx}}\title{{A paper}}"
-            rf"\begin{{document}}\pagestyle{{empty}}{body}\end{{document}}"
+            rf"\begin{{document}}\pagenumbering{{gobble}}{body}\end{{document}}"
         )
         command = [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import SkipValidation
 
 from poprec.arguments import Count, checked_arguments
 from poprec.data.ratings import Ratings, checked_ratings
@@ -70,8 +71,8 @@ def compare(
     n: Count = 10,
     seeds: Count = 1,
     relevant: Relevant = "liked",
-    metrics: "Metrics | None" = None,
-    reference: "str | None" = None,
+    metrics: SkipValidation[Metrics | None] = None,
+    reference: SkipValidation[str | None] = None,
     groups: Groups | None = None,
     item_groups: Groups | None = None,
 ) -> Comparison:

@@ -79,8 +79,8 @@ def name_steps(axes: Axes, names: Iterable[str], room: int) -> None:
     texts = [label(name) for name in dict.fromkeys(names)]
     every = math.ceil(2.5 * len(texts) / room)
     is_tight = max(map(len, texts)) * len(texts[::every]) > room
-    slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
-    axes.set_xticks(range(0, len(texts), every), texts[::every], **slant)
+    slant: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(range(0, len(texts), every), texts[::every], **slant if is_tight else {})
 
 
 def wrapped(text: str, width: int) -> str:
