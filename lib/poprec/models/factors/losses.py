@@ -134,12 +134,14 @@ class SampledSoftmax(LightGCN):
     }
 
     def loss(self, batch: "Batch") -> "Tensor":
+        from torch import cat
         from torch.nn.functional import normalize
 
         p = (normalize(batch.p) / self.temperature).index_select(0, batch.users)
         q = normalize(batch.q).index_select(0, batch.positives)
         groups = zip(p.split(self.group), q.split(self.group), strict=True)
-        return -sum((users @ items.T).log_softmax(1).trace() for users, items in groups) / len(p)
+        own = [(users @ items.T).log_softmax(1).diagonal() for users, items in groups]
+        return -cat(own).mean()
 
     def score(self, users: Users) -> np.ndarray:
         p = self.user_vectors(users)

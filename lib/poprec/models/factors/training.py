@@ -129,10 +129,9 @@ class Trainer:
 
     def _step(self, users: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
         model, table = self.model, self.table
-        vectors = self.graph, propagate(self.graph, table), model.factors
-        loss = model.loss(
-            Batch(users, positives, negatives, *self.counts, self.parameters, *vectors)
-        )
+        rows, final = (users, positives, negatives), propagate(self.graph, table)
+        batch = Batch(*rows, *self.counts, self.parameters, self.graph, final, model.factors)
+        loss = model.loss(batch)
         self.optimiser.zero_grad()
         if isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad:
             loss.backward()
