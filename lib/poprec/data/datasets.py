@@ -197,15 +197,15 @@ def load_split(name: str, *, data_dir: str | Path | None = None) -> tuple[Rating
             f"{', '.join(COMES_SPLIT)}. For another, use split(load_dataset(name))."
         )
     if name == "yahoo-r4":
-        train, test = as_split(*(_yahoo_part(_folder(data_dir), file) for file in YAHOO_FILES))
+        train, test = (_yahoo_part(_folder(data_dir), file) for file in YAHOO_FILES)
     elif name == "adressa":
         train, test = read_split(*dataset_files(name, data_dir), layout="adjacency", name=name)
         train.split_rule = {"how": "uniform", "count": 4}
     else:
         [path] = dataset_files(name, data_dir)
-        train, test = as_split(*(_load_coat(path) if name == "coat" else _load_cm100k(path)))
+        train, test = _load_coat(path) if name == "coat" else _load_cm100k(path)
     train.test_popularity = relative_popularity(train, test)
-    return train, test
+    return as_split(train, test)
 
 
 def dataset_files(name: str, data_dir: str | Path | None = None) -> list[Path]:
