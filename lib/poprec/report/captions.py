@@ -40,11 +40,9 @@ def intervals(results: Results, data: pd.DataFrame | None = None) -> str:
     whole = [heading(name) for name in names if not _is_per_user(results, name)]
     if not whole:
         return sentence
-    need = (
-        "so their intervals cover the seeds alone"
-        if seeds > 1
-        else "and have no interval over users"
-    )
+    need = "and have no interval over users"
+    if seeds > 1:
+        need = "so their intervals cover the seeds alone"
     return f"{sentence} Values of {listing(whole)} describe all the lists together, {need}."
 
 

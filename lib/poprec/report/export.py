@@ -43,10 +43,7 @@ def export(
     with saving(stem) as draft:
         _save(figure, draft, own_style)
         write_text(f"{draft}.csv", to_csv(table))
-        inches, label = (
-            (figure.get_figwidth(), figure.get_figheight()),
-            label or text.key(draft.name),
-        )
+        label, inches = label or text.key(draft.name), figure.get_size_inches()
         snippet = latex.figure(draft.name, inches, caption, _description(figure), label, style)
         write_text(f"{draft}.tex", snippet)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from poprec.report import text
 from poprec.report.fonts import width_of
 from poprec.report.layout import GAP, LINE, Block, Cell, Column, Grid, narrowed
@@ -44,7 +46,7 @@ def table(grids: list[Grid], caption: str, remark: str, label: str, style: Style
 
 
 def figure(
-    name: str, inches: tuple[float, float], caption: str, description: str, label: str, style: Style
+    name: str, inches: np.ndarray, caption: str, description: str, label: str, style: Style
 ) -> str:
     """A float for name.pdf, which has that size. Its note takes what is left of the page."""
     (caption, note), (width, height) = text.caption_and_note(caption), room(style)
@@ -110,9 +112,8 @@ def _height(words: str, width: float, caption_in: Style | None = None) -> float:
 def _tabular(grid: Grid, blocks: list[Block], width: float) -> Iterator[str]:
     columns = grid.printed
     is_wide = grid.width + GAP * len(columns) > 0.8 * width  # then it is spread over the line
-    name, spread = (
-        ("tabular*", r"{\linewidth}{@{\extracolsep{\fill}}") if is_wide else ("tabular", "{@{}")
-    )
+    name = "tabular*" if is_wide else "tabular"
+    spread = r"{\linewidth}{@{\extracolsep{\fill}}" if is_wide else "{@{}"
     yield rf"{_TYPE}\setlength{{\tabcolsep}}{{{_POINTS * GAP / (1 + is_wide):g}pt}}"
     if any(column.is_marked for column in columns):
         yield r"\def\sig#1{\makebox[0.8em][l]{$#1$}}% A mark, or its space, so that digits align."

@@ -28,7 +28,7 @@ class Cell:
     margin: float | None = None
     """How far the value's interval reaches."""
 
-    @property
+    @cached_property
     def text(self) -> str:
         if isinstance(self.value, str):
             return self.value
@@ -40,14 +40,15 @@ class Cell:
         return text.replace("e-0", "e-").replace("-", "−")
 
 
-class Column(NamedTuple):
+@dataclass(frozen=True)
+class Column:
     heading: str
     cells: list[Cell]
     is_text: bool
     above: str = ""
     """A heading that it shares with its neighbours."""
 
-    @property
+    @cached_property
     def is_marked(self) -> bool:
         return any(cell.mark for cell in self.cells)
 
@@ -138,26 +139,23 @@ class Grid:
             if page and self.height([*page, Block(names, rows)]) > height:
                 yield page
                 page = []
-            while rows:
-                count = min(len(rows), int(height / LINE))
-                while count > 1 and self.height([Block(names, rows[:count])]) > height:
-                    count -= 1
-                if count == len(rows):
-                    break
+            while (count := self._fitting(Block(names, rows), height)) < len(rows):
                 count = math.ceil(len(rows) / math.ceil(len(rows) / count))  # in even parts
                 yield [Block(names, rows[:count])]
                 rows = rows[count:]
             page.append(Block(names, rows))
         yield page
 
+    def _fitting(self, block: Block, height: float) -> int:
+        """How many of its rows a page holds, but at least one."""
+        counts = range(min(len(block.rows), int(height / LINE)), 1, -1)
+        fits = (n for n in counts if self.height([Block(block.names, block.rows[:n])]) <= height)
+        return next(fits, 1)
+
     def _width(self, column: Column) -> float:
-        body = [
-            width_of(line) * (BOLD if cell.bold else 1) + MARK * is_marked
-            for is_marked in [column.is_marked]
-            for cell in column.cells
-            for line in self.lines(cell)
-        ]
-        return GAP + max([*body, *map(width_of, self.heading(column))], default=0)
+        texts = {(line, cell.bold) for cell in column.cells for line in self.lines(cell)}
+        body = max((width_of(line) * (BOLD if bold else 1) for line, bold in texts), default=0)
+        return GAP + max([body + MARK * column.is_marked, *map(width_of, self.heading(column))])
 
 
 def narrowed(grid: Grid, width: float, height: float) -> list[Grid]:

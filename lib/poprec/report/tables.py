@@ -116,8 +116,8 @@ class Table:
     def _grids(self, stacked: bool = False) -> list[Grid]:
         """One, unless some rows share no column with those above them."""
         digits, intervals = self.digits, self.intervals is not False
-        if digits is not None and digits not in range(16):
-            raise SettingsError(f"digits is the number of decimals, from 0 to 15, not {digits!r}.")
+        if digits is not None and digits not in range(1, 16):
+            raise SettingsError(f"digits is the number of decimals, from 1 to 15, not {digits!r}.")
 
         def shown(cell: Cell) -> Cell:
             decimals = cell.decimals if digits is None or not cell.decimals else int(digits)
@@ -134,10 +134,9 @@ class Table:
         is_apart = numbers.any(axis=1) & ~(numbers & numbers.shift(fill_value=True)).any(axis=1)
         if not is_apart.any():
             return [Grid([column(*each) for each in cells.items()])]
-        return [
-            Grid([column(*each) for each in rows.loc[:, filled.loc[rows.index].any()].items()])
-            for _, rows in cells.groupby(is_apart.cumsum())
-        ]
+        parts = (rows for _, rows in cells.groupby(is_apart.cumsum()))
+        used = (rows.loc[:, filled.loc[rows.index].any()] for rows in parts)
+        return [Grid([column(*each) for each in rows.items()]) for rows in used]
 
 
 def _stacked(cells: pd.DataFrame) -> pd.DataFrame:
