@@ -25,7 +25,7 @@ def checked_arguments(function: Callable[Arguments, Result]) -> Callable[Argumen
     """Refuse an argument that does not fit its annotation, with a SettingsError that names it.
 
     Annotations that pydantic does not know, such as Ratings or a DataFrame, are left to the
-    function, which can give better advice on those.
+    function, which can give better advice on those. So is one in pydantic's SkipValidation.
     """
     signature = inspect.signature(function)
 
@@ -65,7 +65,8 @@ def _sentence(name: str, value: Any, fault: Any) -> str:
     if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         return f"{name}: there is no such setting."
     if fault["type"] in ("value_error", "missing"):
-        return f"{name}: {reason.removesuffix('.')}."
+        where = "" if reason.startswith(name) else f"{name}: "
+        return f"{where}{reason.removesuffix('.')}."
     for kind in _LIMITS.keys() & fault.get("ctx", {}):
         limit = fault["ctx"][kind]
         reason = f"It must be {_LIMITS[kind]} {Decimal(f'{limit:.3g}' if limit % 1 else limit):,f}"
@@ -77,8 +78,7 @@ def _sentence(name: str, value: Any, fault: Any) -> str:
 def _adapters(function: Callable[..., Any]) -> dict[str, pydantic.TypeAdapter]:
     """Built at the first call, so that importing stays quick."""
     adapters = {}
-    for name, parameter in inspect.signature(function).parameters.items():
-        if not isinstance(parameter.annotation, str):
-            with suppress(pydantic.PydanticSchemaGenerationError):
-                adapters[name] = pydantic.TypeAdapter(parameter.annotation)
+    for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
+        with suppress(pydantic.PydanticSchemaGenerationError):
+            adapters[name] = pydantic.TypeAdapter(parameter.annotation)
     return adapters
