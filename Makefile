@@ -4,6 +4,7 @@ PIP := $(PY) -m pip install --quiet --constraint constraints.txt
 
 .PHONY: reproduce full paper ml-1m exposure epinions recency debiasing lab
 .PHONY: test test-browser test-tex test-torch test-lowest lint notebooks bench bench-scale
+.PHONY: bench-lightgcn
 
 reproduce: .venv/base
 	$(PY) -m poprec reproduce --figures figures
@@ -78,6 +79,14 @@ bench: .venv/with-bench
 
 bench-scale: .venv/base
 	$(PY) benchmarks/scale.py
+
+# RecBole needs older packages than poprec allows, so it has an environment of its own.
+bench-lightgcn: .venv/with-bench .venv/with-torch
+	$(PYTHON) -m venv .venv/recbole
+	.venv/recbole/bin/pip install --quiet numpy==1.26.4 scipy==1.12.0 "pandas<2.3" torch==2.13.0 \
+		scikit-learn colorlog colorama pyyaml tensorboard thop tabulate texttable psutil tqdm "setuptools<80"
+	.venv/recbole/bin/pip install --quiet --no-deps recbole==1.2.1
+	$(PY) benchmarks/lightgcn.py --recbole .venv/recbole/bin/python
 
 # Each job installs only what it needs.
 .venv/base: pyproject.toml constraints.txt

@@ -14,6 +14,7 @@ import poprec
 import synthetic
 from measuring import agree, duration, machine, marked, once, publish
 from poprec.explore import Explorer
+from poprec.explore.controls import traced
 from poprec.explore.widgets import ControlBox
 
 FIRST_RESULT = """
@@ -65,12 +66,13 @@ def responses(ratings: poprec.Ratings, out: str) -> dict[str, list[float]]:
     for place, name in enumerate(session.inputs.rerankers):
         explorer.menus["reranker"].set_state({"index": place})
         agree(session.view.state.reranker == name, f"{name} could not be chosen")
-        line = session.view.experiment.traced[name]
+        line = traced(session.view.controls)
         seconds = times.setdefault("A slider", [])
         for box in [box for box in explorer.controls.children if box.control.slides]:
             default, stops = box.stop.value, box.control.stops
             # A place that was visited or traced before costs next to nothing, so it is left out.
-            known = line.stops if box.control.name == line.name else ()
+            drawn = session.view.lines[name] if box.control.name == line.name else ()
+            known = [getattr(each, line.name) for each in drawn]
             places = range(len(stops))[:: -max(1, len(stops) // 8)]
             seconds += [move(box, at) for at in places if at != default and stops[at] not in known]
             move(box, default)
