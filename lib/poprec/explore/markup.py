@@ -22,7 +22,7 @@ STYLE = """<style>
     white-space: pre; overflow: hidden; text-overflow: ellipsis; }
 .poprec .title, .poprec .item { display: flex; min-width: 0; white-space: pre; }
 @container (width < 760px) { .poprec td .title { display: block; }
-    .poprec td .title > span { white-space: normal; } }
+    .poprec td .title > span { white-space: normal !important; } }
 .poprec h4 { margin: 0; font-size: 13px; line-height: 20px; }
 .poprec h4 small { font-weight: normal; font-size: 12px; }
 .poprec summary { cursor: pointer; line-height: 28px; }

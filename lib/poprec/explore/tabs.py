@@ -43,7 +43,7 @@ class ListsTab(widgets.VBox):
         self.actions = widgets.HBox(layout={"flex": "none"}).add_class("poprec-small")
         widths = {"history": 1, "base": 4, "reranked": 5, "precision": 1, "tradeoff": 1}
         self.panes = panes = {name: pane(name, width) for name, width in widths.items()}
-        panes["cost"] = pane("cost", 1, "min(680px, 98%)")
+        panes["cost"] = pane("cost", 1, "min(730px, 98%)")
         person = widgets.HBox([self.user, back, forward, panes["history"]])
         lists = widgets.HBox([panes["base"], panes["reranked"]])
         cost = widgets.HBox([panes["cost"], self.actions], layout=_WRAP | {"margin": "6px 0 0"})
