@@ -44,7 +44,7 @@ def test_a_dialogue():
     assert dialogue.show()["item"].tolist() == lists_of("format1")["dialogue"]
 
 
-@pytest.mark.parametrize("version", ["format1", "format2", "format3"])
+@pytest.mark.parametrize("version", ["format1", "format2", "format3", "format4"])
 def test_a_run_folder_opens_and_redraws_without_its_data(tmp_path, version):
     run = poprec.Run(shutil.copytree(STORED / version / "run", tmp_path / "run"))
     assert run.model("synthetic").recommend(3)["item"].tolist() == lists_of(version)["run"]
@@ -63,6 +63,11 @@ def test_a_folder_whose_notebooks_had_different_settings_stays_whole(tmp_path):
     for seed, lists in lists_of("format2/mixed").items():
         model = poprec.Run(folder).model("synthetic", int(seed))
         assert model.recommend(3)["item"].tolist() == lists
+
+
+def test_a_folder_keeps_a_setting_of_one_notebook():
+    run = poprec.Run(STORED / "format4/run")
+    assert (run.settings.both_baselines, run.origin.settings.both_baselines) == (False, True)
 
 
 def test_a_newer_format_is_refused(tmp_path):

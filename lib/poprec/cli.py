@@ -101,7 +101,6 @@ def _notebooks(options: argparse.Namespace) -> None:
     from poprec.runs.settings import resolve
 
     copies = {Path(options.folder, f"{name}.ipynb"): name for name in [*notebooks.SUITE, "explore"]}
-    copies = {k: v for k, v in copies.items() if notebooks.notebook_path(v).exists()}
     if taken := [path for path in copies if path.exists()]:
         raise SettingsError(f"{taken[0]} exists already. Choose another folder.")
     settings, defaults = resolve(options.config, options.preset), resolve()

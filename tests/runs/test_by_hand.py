@@ -161,8 +161,6 @@ def test_copied_notebooks_show_a_presets_values(here):
 
 @pytest.mark.parametrize("name", sorted(SUITE))
 def test_a_notebook_declares_and_hands_over_what_it_uses(name):
-    if not notebook_path(name).exists():
-        pytest.skip("not yet written")
     parameters, start, *rest = code_of(notebook_path(name))
     declared = set(re.findall(r"^(\w+) = ", parameters, re.M))
     assert set(papermill.inspect_notebook(notebook_path(name))) == declared
@@ -173,7 +171,7 @@ def test_a_notebook_declares_and_hands_over_what_it_uses(name):
     used = set(re.findall(r"\bsettings\.(\w+)", below))
     for helper, names in USED_BY.items():
         used |= set(names) if helper in used else set()
-    if re.search(r"\b([Tt]uned|suite)\(", below):
+    if re.search(r"\b([Tt]uned|suite)\(", below) and name != "10_recency":  # 10 tunes on everyone
         used.add("study_users")
     assert used & PARAMETERS <= declared
     for source in rest:  # no cell reads a parameter's variable, which may have changed
@@ -348,11 +346,10 @@ def test_a_deleted_folder_is_started_again():
     assert poprec.Run(run.folder).table("table").equals(run.table("table"))
 
 
-def test_a_value_that_is_given_always_wins(here, capsys):
+def test_a_value_that_is_given_always_wins(here):
     (here / "a.toml").write_text("factors = 32\nepochs = 3")
     first = start("first", config="a.toml", factors=18, pool=None, out="run")
     assert (first.settings.factors, first.settings.epochs, first.settings.pool) == (18, 3, None)
-    assert "factors = 18" in capsys.readouterr().out
     assert start("first", preset="paper", baseline="koren").settings.baseline == "koren"
     first.show("table", TABLE)
     assert poprec.start("second", out="run").settings == first.settings

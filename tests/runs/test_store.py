@@ -148,9 +148,14 @@ def test_a_sweep_leaves_its_plan_and_the_users_files_alone():
         sweep(Path(), version)
     assert Path("sweep.json").read_text() == plan
 
-    Path("other").mkdir()
+    Path("table2.csv").write_text("mine")
+    with pytest.raises(SettingsError, match=r"table2\.csv is not a sweep's"):
+        sweep(Path(), 2)
+    assert (Path("table2.csv").read_text(), Path("sweep.csv").read_text()) == ("mine", "1")
+
+    Path("other/jobs").mkdir(parents=True)
     Path("other/sweep.csv").write_text("mine")
-    with pytest.raises(SettingsError, match=r"has sweep\.csv"):
+    with pytest.raises(SettingsError, match=r"sweep\.csv is not a sweep's"):
         store.check_sweep_folder(Path("other"))
 
 

@@ -67,7 +67,6 @@ def start(
     if existing_run and (draft or is_executed or existing_run.records().keys() != {name}):
         lent = existing_run.settings.shared() if name in SUITE else existing_run.settings
     resolved = folder_settings = from_parameters(given, lent)
-    _say_what_wins(given, resolved)
     if lent and all(dataset in lent.datasets for dataset in resolved.datasets):
         folder_settings = resolved.model_copy(update={"datasets": lent.datasets})
     folder = folder or store.default_folder(resolved)
@@ -293,16 +292,6 @@ class Stage:
             f"Settings: {', '.join(changed) or 'the defaults'}",
         ]
         return "\n".join(lines if self._in_batch else [*lines, f"Results: {self.folder}"])
-
-
-def _say_what_wins(given: dict[str, Any], settings: Settings) -> None:
-    """A notebook that shows its defaults would otherwise ignore a file or preset in silence."""
-    source = {key: given[key] for key in ("config", "preset") if given.get(key)}
-    if source and (conflicts := settings.differences(from_parameters(source, None))):
-        print(
-            f"The values given here win over {' and '.join(source)}: {', '.join(conflicts)}. "
-            "`poprec notebooks DIR --preset NAME` or `--config FILE` writes values into notebooks."
-        )
 
 
 def _write_table(draft: Path, name: str, table: pd.DataFrame) -> None:

@@ -20,6 +20,7 @@ from poprec.files import (
     files_in,
     locked,
     move_in,
+    recover,
     replaced_by,
     set_aside,
     write_text,
@@ -59,10 +60,8 @@ def check_sweep_folder(folder: Path) -> None:
             f"{folder} holds a run of notebooks. Give the sweep a folder of its own, such as "
             f"{folder / 'sweep'}."
         )
-    is_sweep = (folder / "jobs").is_dir() or (folder / _SWEEP_RECORD).exists()
-    for name in ("sweep.csv", "report.html"):
-        if (folder / name).exists() and not (is_sweep or _sweep_record(folder)[1]):
-            raise SettingsError(f"{folder} is not a sweep's, but has {name}. Choose another.")
+    recover(folder)
+    _check_a_sweep_wrote(folder, ["sweep.csv", "report.html"])
 
 
 def check_settings(folder: Path, settings: Settings, but_for: str = "") -> None:
@@ -119,6 +118,7 @@ def publish(
 
 def publish_sweep(folder: Path, draft: Path, settings: dict[str, str]) -> None:
     """Put a sweep's files in the place of all those of the sweep before."""
+    _check_a_sweep_wrote(folder, replaced_by(draft, folder))
     files, (old_files, old_settings) = files_in(draft), _sweep_record(folder)
     changes = [
         f"{key} = {value}" if len(value) <= 40 else f"other {key}"
@@ -150,7 +150,17 @@ def _sweep_record(folder: Path) -> tuple[set[str], dict[str, str]]:
     # The record is damaged, or the folder is older than format 3. Its page links its files.
     page = folder / "report.html"
     html = page.read_text(encoding="utf-8", errors="replace") if page.exists() else ""
-    return set(re.findall(r'href="((?:table|tradeoff)-[^"/\\]+)"', html)), {}
+    links = re.findall(r'href="([\w.-]+)"', html) if 'href="table-' in html else []
+    return {*links, "sweep.csv", page.name} if links else set(), {}
+
+
+def _check_a_sweep_wrote(folder: Path, files: list[str]) -> None:
+    written = {file.casefold() for file in _sweep_record(folder)[0]}
+    for file in files:
+        if (folder / file).exists() and file.casefold() not in written:
+            raise SettingsError(
+                f"{folder / file} is not a sweep's. Move it, or choose another out."
+            )
 
 
 def _set_aside(folder: Path, lost: list[str], version: set[str], changes: list[str]) -> None:
