@@ -91,6 +91,15 @@ def test_the_plan_in_the_folder_of_results_is_never_overwritten(tmp_path):
         assert (tmp_path / "sweep.json").read_text() == text
 
 
+@pytest.mark.parametrize("name", ["sweep.csv", "table-top10-synthetic-random.tex"])
+def test_a_file_that_poprec_did_not_write_is_never_overwritten(plan, tmp_path, name):
+    (tmp_path / "jobs").mkdir()
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(SettingsError, match=name):
+        poprec.sweep(plan, tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
+
+
 def test_ones_own_code_runs_every_time_unless_it_has_a_version(why, tmp_path):
     def shortest(lists, validation, train):
         return -len(lists)
