@@ -17,7 +17,7 @@ pytestmark = pytest.mark.tex
 CLASSES = {
     "acm": r"\documentclass[sigconf,nonacm]{acmart}\AtBeginDocument{\twocolumn}",
     # IEEEtran sets a table's caption in small capitals, which would count as small type.
-    "ieee": r"\documentclass[conference]{IEEEtran}\let\scshape\upshape",
+    "ieee": r"\documentclass[conference]{IEEEtran}\renewcommand\scdefault{n}",
     "springer": r"\documentclass{llncs}",
     "slides": r"\documentclass{beamer}",
 }
