@@ -5,6 +5,7 @@ import poprec
 import reference
 import synthetic_ratings as synthetic
 from poprec import resources
+from poprec.evaluation.fitting import Fitter
 from poprec.models.neighbours import nearest, space, votes
 from poprec.models.refinement import ANSWERS, Refined
 from poprec.models.ties import lots_of
@@ -160,14 +161,9 @@ def test_an_explanation_adds_up_to_the_score(small, kind, rank):
         assert set(named) <= set(small.history(user)["item"])
 
 
-def test_narrowing_is_a_fit_with_fewer_neighbours(ml_sample):
-    wide = poprec.ItemKNN(neighbours=50).fit(ml_sample)
-    poprec.Dialogue(wide, ml_sample.typical_user()).next_page()  # use must not reorder them
-    assert (
-        wide.narrowed(7).recommend(9).equals(wide.clone(neighbours=7).fit(ml_sample).recommend(9))
-    )
-    with pytest.raises(ValueError, match="only 50"):
-        wide.narrowed(51)
+def test_a_shared_fit_equals_one_with_fewer_neighbours(ml_sample):
+    models = [poprec.ItemKNN(neighbours=k) for k in (50, 7)]
+    assert Fitter(ml_sample).lists(models, None, 9)[1].equals(models[1].fit(ml_sample).recommend(9))
 
 
 @pytest.mark.parametrize("kind", KINDS)

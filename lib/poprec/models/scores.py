@@ -175,14 +175,10 @@ class Scores(Recommender):
 
 def _seed_parameter(function: Callable[..., Any]) -> inspect.Parameter | None:
     """The one after the ratings that is named as a seed, or else the one that needs a value."""
-    _, *others = inspect.signature(function).parameters.values()
-    named = [each for each in others if each.name in SEED_SETTINGS]
-    needed = [
-        each
-        for each in others
-        if each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD
-    ]
-    return next(iter(named + needed), None)
+    others = list(inspect.signature(function).parameters.values())[1:]
+    seeds = [each for each in others if each.name in SEED_SETTINGS]
+    plain = [each for each in others if each.kind is each.POSITIONAL_OR_KEYWORD]
+    return next(iter(seeds + [each for each in plain if each.default is each.empty]), None)
 
 
 def _rows(given: Vocabulary, entries: np.ndarray, known: Vocabulary) -> np.ndarray:

@@ -12,7 +12,7 @@ from poprec.models.configurable import is_built_in, setting_names
 
 
 def save_model(model: Any, path: str | Path, shared: bool = False) -> None:
-    def describe(value: Any, pack: Packer) -> dict[str, Any]:
+    def as_entry(value: Any, pack: Packer) -> dict[str, Any]:
         if not hasattr(value, "candidate_scores"):
             raise TypeError(f"A {type(value).__name__} cannot be saved in a model.")
         state = {k: v for k, v in vars(value).items() if k.endswith("_") or k == "_train"}
@@ -24,7 +24,7 @@ def save_model(model: Any, path: str | Path, shared: bool = False) -> None:
         }
 
     model.train  # noqa: B018  An unfitted model is refused.
-    write_archive(path, model, describe, shared)
+    write_archive(path, model, as_entry, shared)
 
 
 def load_model(path: str | Path, base: type) -> Any:
@@ -44,9 +44,9 @@ def _class_of(entry: dict[str, Any], base: type, path: str | Path) -> type:
     """A built-in class and a user's never stand for each other. Either may have changed module."""
     name, module = entry["model"], entry.get("module")
     getattr(import_module("poprec"), name, None)  # a built-in class is loaded on first use
-    named = [cls for cls in _descendants(base) if cls.__name__ == name]
-    built_in = [cls for cls in named if is_built_in(cls.__module__)]
-    own = [cls for cls in named if cls not in built_in]
+    namesakes = [cls for cls in _descendants(base) if cls.__name__ == name]
+    built_in = [cls for cls in namesakes if is_built_in(cls.__module__)]
+    own = [cls for cls in namesakes if cls not in built_in]
     if module is None:  # saved before format 4
         fitting = [cls for cls in built_in if entry["settings"].keys() <= set(setting_names(cls))]
         if fitting and own:

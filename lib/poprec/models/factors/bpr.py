@@ -50,7 +50,8 @@ class BPR(Factorisation):
     seed: NonNegativeInt = 0
 
     grid: ClassVar[dict[str, list[Any]]] = {
-        "regularisation": [0.003, 0.01, 0.03],
+        "factors": [32, 64, 128],
+        "regularisation": [0.005],
         "epochs": [15, 40, 100, 200],
     }
     _shared_settings: ClassVar[tuple[str, ...]] = ("epochs",)

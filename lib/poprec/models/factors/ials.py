@@ -49,13 +49,10 @@ class IALS(Factorisation):
 
     @property
     def grid(self) -> dict[str, list[Any]]:  # type: ignore[override]
+        grid: dict[str, list[Any]] = {"epochs": [8], "factors": [32, 128]}  # more epochs add little
         if self.regularisation:
-            return {"unobserved_weight": [0.003, 0.01, 0.03, 0.1, 0.3, 1], "epochs": [4, 15]}
-        return {
-            "epochs": [8],  # more add little once the others are tuned
-            "unobserved_weight": [0.02, 0.1, 0.5],
-            "shrinkage": [0.05, 0.15, 0.3, 0.6],
-        }
+            return grid | {"unobserved_weight": [0.003, 0.01, 0.03, 0.1, 0.3, 1]}
+        return grid | {"unobserved_weight": [0.02, 0.1, 0.5], "shrinkage": [0.15, 0.3]}
 
     def _train_epochs(self, p: np.ndarray, q: np.ndarray, rng: np.random.Generator) -> Iterator:
         by_user = self.train.matrix

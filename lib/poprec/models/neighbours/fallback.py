@@ -20,7 +20,7 @@ class FallsBack(Recommender):
 
     def _default_scores(self, users: Users) -> np.ndarray:
         """The score without evidence, in a shape that broadcasts to users x items."""
-        raise NotImplementedError
+        return np.zeros(1)
 
     def _scores_sparsely(self) -> bool:
         """Whether the default is 0, and so common that `_sparse_scores` is the quicker way."""

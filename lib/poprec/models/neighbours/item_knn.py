@@ -10,7 +10,6 @@ from scipy import sparse
 
 from poprec.data.ids import Vocabulary
 from poprec.data.ratings import Ratings, with_values
-from poprec.errors import SettingsError
 from poprec.models.base import Users, checked
 from poprec.models.neighbours.base import Neighbourhood
 from poprec.models.neighbours.cells import Cells, Filled, filled_cells
@@ -45,17 +44,14 @@ class ItemKNN(Neighbourhood):
     @classmethod
     def _fit_together(cls, models: Sequence[Self], train: Ratings) -> Callable[[Self], Self]:
         widest = max(models, key=lambda model: model.neighbours).clone().fit(train)
-        return lambda model: widest.narrowed(model.neighbours)
 
-    def narrowed(self, neighbours: int) -> Self:
-        """A fitted copy with fewer neighbours: the same as a new fit, but at once."""
-        model = self._started(self.train, neighbours=neighbours)
-        if model.neighbours > self.neighbours:
-            raise SettingsError(f"This model has only {self.neighbours} neighbours to narrow.")
-        model.filled_, model.item_counts_ = self.filled_, self.train.item_counts
-        model._space = self._space
-        model.neighbours_ = first_of(self.neighbours_, model.neighbours)
-        return model
+        def finish(model: Self) -> Self:
+            model = model._started(train)
+            model.filled_, model.item_counts_, model._space = None, train.item_counts, widest._space
+            model.neighbours_ = first_of(widest.neighbours_, model.neighbours)
+            return model
+
+        return finish
 
     def estimate(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self._estimate(items, users)

@@ -24,8 +24,8 @@ class RP3beta(FallsBack):
     """A random walk from a user's items to other items, with a discount on popular ones.
 
     Paudel et al., "Updatable, Accurate, Diverse, and Scalable Recommendations for Interactive
-    Applications", TiiS 2016, as Elliot computes it. Every rating counts as one interaction. The
-    score is x_u·W, where W has a zero diagonal, n counts interactions, and
+    Applications", TiiS 2016, as Elliot computes it with `normalize_similarity` on. Every rating
+    counts as one interaction. The score is x_u·W, where W has a zero diagonal and
 
         W_ij = n_j^−β · Σ_{u who has i and j} (n_i·n_u)^−α
 
@@ -76,9 +76,6 @@ class RP3beta(FallsBack):
         keep_highest(columns.indptr, columns.data, self._lots()[columns.indices], self.neighbours)
         columns.eliminate_zeros()
         self.weights_ = columns.tocsr()
-
-    def _default_scores(self, users: Users) -> np.ndarray:
-        return np.zeros(1)
 
     def _scores_sparsely(self) -> bool:
         votes = self.train.item_counts @ np.diff(self.weights_.indptr) / len(self.train.users)
