@@ -318,7 +318,8 @@ def differences(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     table["test"] = np.where(table["p_adjusted"] < ALPHA, clear, unclear)
     table["metric"] = table["metric"].map(heading)
     looks = {clear: series(0), unclear: series(0) | HOLLOW}
-    x = ("difference", f"Difference from {label(against)}, with its 95% interval")
+    bars = ", with its 95% interval" if table["difference_low"].notna().any() else ""
+    x = ("difference", f"Difference from {label(against)}{bars}")
     return ranges(table, style, x, "method", "test", "metric", looks)
 
 

@@ -124,7 +124,7 @@ def name_rows(figure: PaperFigure, names: Iterable[str]) -> None:
     """Name the rows of panels that share their y axis. The figure grows if the names need it."""
     size, axes = figure.style.font_size, figure.axes[0]
     texts = [wrapped(name, row_letters(figure)) for name in dict.fromkeys(names)]
-    axes.set_yticks(range(len(texts)), texts)
+    axes.set_yticks(range(len(texts)), texts, linespacing=0.95)
     axes.set_ylim(len(texts) - 0.5, -0.5)
     needed = len(texts) * max(text.count("\n") + 1 for text in texts) + 4
     rows = axes.get_gridspec().nrows  # type: ignore[union-attr]

@@ -40,14 +40,14 @@ _METHODS_BY_COLOUR = {
     "#8C510A": ("puresvd", "trending"),
     "#999999": ("random",),
     "#EE3377": ("discounted",),
-    "#CC3311": ("lightgcn",),
+    "#1F78D1": ("lightgcn",),
     "#332288": ("ips",),
     "#44AA99": ("pd",),
     "#AA4499": ("macr",),
     "#66A61E": ("sampledsoftmax",),
 }
 _METHODS = {name: colour for colour, names in _METHODS_BY_COLOUR.items() for name in names}
-_OWN_COLOURS = ("#CC6677", "#00A0B0", "#B2182B", "#004488", "#C2A24B", "#7A8FE0", "#4D5D2A")
+_OWN_COLOURS = ("#CC6677", "#00A0B0", "#E8000B", "#004488", "#C2A24B", "#7A8FE0", "#4D5D2A")
 
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
