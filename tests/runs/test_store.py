@@ -122,6 +122,7 @@ def test_one_restyled_figure_does_not_keep_the_others_from_a_redraw():
     start(style="slides").figure("two", TABLE, "A caption.", "fig1")
     assert main(["redraw", "run", "--style", "slides"]) == 0
     assert Path("run/figures/one.png").read_bytes() == Path("run/figures/two.png").read_bytes()
+    assert [path.name[20:] for path in Path("run/earlier").iterdir()] == ["style-acm"]
 
 
 def test_a_table_may_be_called_fig2():

@@ -106,7 +106,8 @@ def publish(
     lost = [*replaced_by(draft, folder), *sorted(dropped)]
     # Only other settings or data make another version of the whole run.
     version = _version(folder, before) if changes else _namesakes(lost, _files_of(before))
-    _set_aside(folder, lost, version, changes)
+    styles = _styles(going) - _styles(new) if _styles(new) else set()
+    _set_aside(folder, lost, version, changes + [f"style = {name}" for name in sorted(styles)])
 
     # Records of format 1 have the manifest's origin, so they must get their own before it changes.
     for name, record in (records if run.manifest["format"] == 1 else new).items():
@@ -188,6 +189,10 @@ def _namesakes(files: list[str], among: set[str]) -> set[str]:
     """All the files of the same figures and tables."""
     stems = {Path(file).stem for file in files}
     return {file for file in among if Path(file).stem in stems}
+
+
+def _styles(records: dict[str, Record]) -> set[str]:
+    return {exhibit.style for record in records.values() for exhibit in record.exhibits} - {""}
 
 
 def _files_of(records: dict[str, Record]) -> set[str]:
