@@ -33,5 +33,4 @@ def test_compare_a_sweep_a_notebook_and_the_explorer_give_the_same_numbers(tmp_p
     assert ndcg(table, "Base model") == pytest.approx(expected)
 
     explorer = Explorer(**files, model=poprec.PureSVD(), relevant="liked", out=tmp_path)
-    point = explorer.session.view.before.point
-    assert [point["ndcg"], point["ndcg_low"], point["ndcg_high"]] == pytest.approx(expected)
+    assert explorer.session.view.before.ndcg.estimate()[:3] == pytest.approx(tuple(expected))

@@ -7,7 +7,7 @@ from scipy import stats
 
 import poprec
 import synthetic_ratings as synthetic
-from poprec.evaluation.statistics import Sample, gap, holm, paired
+from poprec.evaluation.statistics import Sample, gap, holm
 
 USERS, REPEATS = 200, 800
 
@@ -129,7 +129,8 @@ def test_one_seed_gives_scipys_tests():
     rng = np.random.default_rng(0)
     first, second = rng.normal(size=(2, 30))
     expected = stats.ttest_rel(first, second)
-    assert paired(first, second)[1:] == pytest.approx(
+    paired = Sample.of_means(first) - Sample.of_means(second)
+    assert paired.estimate()[1:] == pytest.approx(
         [*expected.confidence_interval(), expected.pvalue]
     )
 

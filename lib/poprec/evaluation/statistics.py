@@ -77,7 +77,8 @@ class Sample:
         return cls(np.asarray(values, float)[:, None], per_user=False)
 
     def __sub__(self, other: "Sample") -> "Sample":
-        """The paired difference, over the users and seeds that both have."""
+        """The paired difference, over the users and seeds that both have. With one seed, its
+        estimate is the paired t-test over users."""
         values = self.values - other.values
         lost_seeds = len(values) > 1 and np.isfinite(values).any(axis=1).sum() < 2
         is_one_draw = self.is_one_draw or other.is_one_draw or lost_seeds
@@ -99,11 +100,6 @@ class Sample:
         if not self.is_testable:
             return Estimate(self.value)
         return _student(self.value, _variances([_errors(self.values)]))
-
-
-def paired(values: ArrayLike, others: ArrayLike) -> Estimate:
-    """The mean difference. With one seed, this is the paired t-test over users."""
-    return (Sample.of_means(values) - Sample.of_means(others)).estimate()
 
 
 def gap(groups: Iterable[Sample]) -> Estimate:

@@ -1,7 +1,7 @@
 """The one runner of experiments: methods x splits x seeds go in, and `Results` come out."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Annotated, Any, TypeAlias
 
@@ -78,81 +78,73 @@ def run_trials(
                 else:
                     given[seed] = methods if seeds is None else seeded(methods, seed)
                 results.bases |= bases_of(given[seed])
-            runner = Runner(train, relevant, validation_users, validation, test)
+            tuner = Tuner(train, 0, validation_users, relevant, validation, test)
             first_seeds: dict[tuple[str, int], int] = {}
-            for seed, name, listing in runner.run(given, held_out.users, results.at[-1]):
+            for seed, name, listing in _listings(given, tuner, held_out.users, results.at[-1]):
                 first = first_seeds.setdefault((name, id(listing.lists)), seed)
                 results.add(dataset, seed, name, listing, None if first == seed else first)
     return results
 
 
 def make_lists(
-    methods: Methods, train: Ratings, users: Any = None, seed: int = 0, n: int = 10, **options: Any
+    methods: Methods,
+    train: Ratings,
+    users: Any = None,
+    seed: int = 0,
+    n: int = 10,
+    validation_users: int | None = None,
+    **tuning: Any,
 ) -> dict[str, Listing]:
     """Lists to give to `run_trials` as methods, where the same lists meet several tests.
 
-    `options` are the `relevant`, `validation` and `validation_users` of tuning, and the `test`
-    that the validation set must be like.
+    `tuning` may hold the `relevant`, `validation` and `test` of a `Tuner`.
     """
-    done = Runner(train, **options).run({seed: seeded(methods, seed)}, users, n)
+    tuner = Tuner(train, seed, validation_users, **tuning)
+    done = _listings({seed: seeded(methods, seed)}, tuner, users, n)
     return {name: listing for _, name, listing in done}
 
 
-@dataclass
-class Runner:
-    """Makes the lists of methods on one training set."""
-
-    train: Ratings
-    relevant: Relevant = "liked"
-    validation_users: int | None = None
-    validation: Validation = None
-    test: Ratings | None = None
-
-    def run(
-        self, by_seed: Mapping[int, Methods], users: Any, n: int
-    ) -> Iterator[tuple[int, str, Listing]]:
-        """The seed, the name and the top n for `users` (None for all) of each method, in order."""
-        settled = {
-            (seed, name): outcome
-            for seed, methods in by_seed.items()
-            for name, outcome in self._settle(methods, seed).items()
-        }
-        tunings = {key: each for key, each in settled.items() if isinstance(each, Tuning)}
-        models = [tuning.model for tuning in tunings.values()]
-        lists = dict(zip(tunings, Fitter(self.train).lists(models, users, n, "Fits"), strict=True))
-        for (seed, name), outcome in settled.items():
-            if isinstance(outcome, Tuning):
-                outcome = _listing(outcome, lists[seed, name], seed)
-            yield seed, name, outcome
-
-    def _settle(self, methods: Methods, seed: int) -> dict[str, Tuning | Listing]:
-        """Each method as a model with its settings chosen, unless it needs no fit."""
+def _listings(
+    by_seed: Mapping[int, Methods], tuner: Tuner, users: Any, n: int
+) -> Iterator[tuple[int, str, Listing]]:
+    """The seed, the name and the top n for `users` (None for all) of each method, in order."""
+    settled: dict[tuple[int, str], Tuning | Listing] = {}
+    for seed, methods in by_seed.items():
         if not isinstance(methods, Mapping):
             raise TypeError('Give each method a name, as in {"TopPop": poprec.TopPop()}.')
-        options = self.validation_users, self.relevant, self.validation, self.test
-        tuner = Tuner(self.train, seed, *options)
+        tuner = replace(tuner, seed=seed)
+        for name, method in progress(methods.items(), "Tuning"):
+            settled[seed, name] = _settle(method, tuner)
+    fitter = Fitter(tuner.train)
+    del tuner  # which holds the fits of its validation set
+    models = {key: each.model for key, each in settled.items() if isinstance(each, Tuning)}
+    lists = dict(zip(models, fitter.lists([*models.values()], users, n, "Fits"), strict=True))
+    for (seed, name), outcome in settled.items():
+        if isinstance(outcome, Tuning):
+            outcome = _listing(outcome, lists[seed, name], seed)
+        yield seed, name, outcome
 
-        def settle(method: Method) -> Tuning | Listing:
-            match method:
-                case Recommender():
-                    return Tuning(method, seeds=tuning_seeds(method))
-                case Tuned():
-                    try:
-                        return tuner.settle(method)
-                    except (*LEFT_OUT, CannotTuneError) as error:
-                        return Listing.left_out(error)
-                case pd.DataFrame():
-                    return Listing(method)
-                case PoprecError():
-                    return Listing.left_out(method)
-                case Listing():
-                    return method
-            raise TypeError(
-                f"A method is a model or a DataFrame of lists, not {method!r:.60}. The model "
-                "that tune chose is its result's .model."
-            )
 
-        return {name: settle(method) for name, method in progress(methods.items(), "Tuning")}
+def _settle(method: Method, tuner: Tuner) -> Tuning | Listing:
+    """A method as a model with its settings chosen, unless it needs no fit."""
+    match method:
+        case Recommender():
+            return Tuning(method, seeds=tuning_seeds(method))
+        case Tuned():
+            try:
+                return tuner.settle(method)
+            except (*LEFT_OUT, CannotTuneError) as error:
+                return Listing.left_out(error)
+        case pd.DataFrame():
+            return Listing(method)
+        case PoprecError():
+            return Listing.left_out(method)
+        case Listing():
+            return method
+    raise TypeError(
+        f"A method is a model or a DataFrame of lists, not {method!r:.60}. The model that tune "
+        "chose is its result's .model."
+    )
 
 
 def uses_seed(method: Method) -> bool:

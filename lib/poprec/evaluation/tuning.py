@@ -241,8 +241,10 @@ class Tuner:
     def settle(self, method: Tuned) -> Tuning:
         """The method's best settings, in a model that is still to be fitted on the whole."""
         if method.key not in self._settled:
-            base = self.settle(method.base) if method.base else Tuning(method.model)
-            model = method.model.around(base.model) if method.base else method.model
+            model, base = method.model, Tuning(method.model, seeds=tuning_seeds(method.model.base))
+            if method.base:
+                base = self.settle(method.base)
+                model = model.around(base.model)
             tuning = self._choose(replace(method, model=model))
             tuning.best, tuning.edges = base.best | tuning.best, base.edges + tuning.edges
             tuning.cut, tuning.seeds = tuning.cut or base.cut, tuning.seeds or base.seeds
@@ -250,7 +252,7 @@ class Tuner:
         return self._settled[method.key]
 
     def _validation_set(self, method: Tuned) -> tuple[ValidationSet, Fitter]:
-        asked: list[Validation] = [method.validation, self.validation, self.train.validation]
+        asked: list[Any] = [method.validation, self.validation, self.train.validation]
         how: Validation = next((each for each in asked if each is not None), None)
         if not (method.model.retrainable or isinstance(how, Ratings)):
             raise CannotTuneError(
@@ -293,12 +295,7 @@ class Tuner:
             outcomes = fitter.lists(models, validation.held_out.users, method.n, label)
         scores = judge.table(outcomes)
 
-        merits = _merits(metric, scores)
-        if merits.isna().all():
-            raise CannotTuneError(f"Nothing to tune on: no trial has a value for {metric}.")
-        winners = merits.index[merits == merits.max()]
-        if isinstance(metric, Goal):
-            winners = winners[np.argsort(-_merits(metric.of, scores)[winners], kind="stable")]
+        winners = _winners(metric, scores)
         best = candidates[winners[0]]
         edges = _edges(model, method.values, [candidates[at] for at in winners])
         if stops_early:
@@ -433,6 +430,17 @@ def _merits(metric: Objective, scores: pd.DataFrame) -> pd.Series:
     return _direction(metric) * scores[metric]
 
 
+def _winners(metric: Objective, scores: pd.DataFrame) -> pd.Index:
+    """The trials that tie for the best. For a Goal, the one that gives up least comes first."""
+    merits = _merits(metric, scores)
+    if merits.isna().all():
+        raise CannotTuneError(f"Nothing to tune on: no trial has a value for {metric}.")
+    winners = merits.index[merits == merits.max()]
+    if isinstance(metric, Goal):
+        winners = winners[np.argsort(-_merits(metric.of, scores)[winners], kind="stable")]
+    return winners
+
+
 def _edges(model: Recommender, grid: Grid, winners: list[dict[str, Any]]) -> list[str]:
     """The settings at an end of their range, unless another value ties or none lies beyond."""
     if not isinstance(grid, Mapping):
@@ -441,11 +449,8 @@ def _edges(model: Recommender, grid: Grid, winners: list[dict[str, Any]]) -> lis
     for name, values in grid.items():
         numbers = {v for v in values if isinstance(v, Real) and not isinstance(v, bool)}
         won = winners[0][name]
-        if (
-            len(numbers) < 2
-            or not isinstance(won, Real)
-            or any(w.get(name) != won for w in winners)
-        ):
+        has_tie = any(other.get(name) != won for other in winners)
+        if len(numbers) < 2 or not isinstance(won, Real) or has_tie:
             continue
         step = 1 if all(isinstance(number, Integral) for number in numbers) else 1e-9
         if won == min(numbers):
