@@ -32,7 +32,7 @@ def test_by_default_another_random_start_gets_no_mark(parts, model):
     assert "use seeds=5" in table.caption
 
 
-def test_with_one_seed_only_what_does_not_depend_on_it_is_with_a_test(parts):
+def test_with_one_seed_only_what_does_not_depend_on_it_is_tested(parts):
     train, svd = parts[0], poprec.SVDpp(4).fit(parts[0])
     winner = poprec.tune(poprec.EASE(), train, GRID).model
     methods = {
