@@ -60,7 +60,7 @@ class Experiment:
         self.tests_the_future = past is not None and later is not None and later.min() >= past.max()
         methods = self.models | self.rerankers
         self.controls = {name: controls_of(method, self.train) for name, method in methods.items()}
-        self._head = in_head(self.train)
+        self._head, self._item_ids = in_head(self.train), set(map(str, self.train.items.ids))
         self._fitted: dict[str, tuple[dict[str, Value], Recommender]] = {}
         self._rerankers: dict[Hashable, tuple[Recommender, dict[str, Control]]] = {}
         self._results: dict[Hashable, MethodResults] = {}
@@ -96,8 +96,7 @@ class Experiment:
         state = state.but(model=model, reranker=reranker, settings=settings)
 
         visit, train = state.visit, self.train
-        items = np.array([*visit.feedback | visit.refined], dtype=object)
-        unknown = items[train.items.find(items) < 0]
+        unknown = [item for item in visit.feedback | visit.refined if item not in self._item_ids]
         lacking = train.title_of(unknown)
         if visit.user and visit.user not in train.users:
             visit, lacking = visit.but(user=""), [f"user {visit.user}", *lacking]
@@ -139,7 +138,7 @@ class Experiment:
         top = self._run(name, method, relevant, [LENGTH]) if self.inputs.is_own(name) else curve
         self._results[key] = MethodResults(
             curve.rows[["dataset", "method", "n", "precision"]],
-            dict(top.rows.set_index("n").loc[LENGTH, ["ndcg", "aplt"]]),
+            {each: top.sample(self.label, name, each, LENGTH).value for each in ("ndcg", "aplt")},
             top.sample(self.label, name, "ndcg", LENGTH),
             top.listed(self.label, name, LENGTH)["listed"].nlargest(2 * LENGTH).index,
             f"{top.setup} {top.head}",

@@ -15,13 +15,12 @@ from poprec.models.neighbours import ItemKNN
 from poprec.models.rerankers.pbsvdpp import PBSVDpp
 from poprec.models.wrapper import Wrapper
 from poprec.runs import sources
-from poprec.runs.dataset_settings import Cut
+from poprec.runs.dataset_settings import Cut, Dataset
 from poprec.runs.settings import PRESETS, Baseline, Settings, resolve
 
 _BASELINES: dict[Baseline, str] = {"koren": "SVD++", "mahout": "Mahout SVD++"}
 _RERANKERS = ("PBSVD++", "Balanced", "xQuAD", "Calibrated", "Discounted", "Trending")
 _RUN_SETTINGS = Settings.model_fields.keys() - {"datasets"}
-_IN_TIME = dict(Cut(split="time"))
 _MEANING = {"columns", "scale", "missing", "implicit", "at_least"}
 """The settings that change what an ID or a rating in the same file stands for."""
 
@@ -36,6 +35,8 @@ class Inputs:
         if self.own_model and self.own_model.fitted and ratings is None and config is None:
             ratings = self.own_model.train
         changes = {name: options.pop(name) for name in list(options) if name in _RUN_SETTINGS}
+        if unknown := options.keys() - Dataset.model_fields.keys():
+            raise SettingsError(f"{min(unknown)}: there is no such setting; see docs/settings.md.")
 
         self.own_data: sources.Data | None = None
         data = options | {"ratings": ratings}
@@ -57,7 +58,8 @@ class Inputs:
             )
 
         uncut = [each for each in self.settings.datasets if not each.comes_split]
-        self.datasets = {f"{each.title} time": each.model_copy(update=_IN_TIME) for each in uncut}
+        in_time = dict(Cut(split="time"))
+        self.datasets = {f"{each.title} time": each.model_copy(update=in_time) for each in uncut}
         self.datasets |= self.settings.by_label
         self._checksum = cache(lambda name: checksum(name) if Path(name).is_file() else name)
 
