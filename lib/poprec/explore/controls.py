@@ -85,7 +85,7 @@ def controls_of(method: Recommender, train: Ratings) -> dict[str, Control]:
     """
     settings, stops = method.settings(), dict(method.stops)
     if isinstance(method, Wrapper):
-        stops = {name: _around(value) for name, value in settings.items()} | stops
+        stops = {name: _default_stops(value) for name, value in settings.items()} | stops
     if "by" in settings:
         tables = [table for table in (train.user_info, train.item_info) if table is not None]
         attributes = [name for table in tables for name in table]
@@ -107,7 +107,7 @@ def traced(controls: dict[str, Control]) -> Control:
     return min(sliders, key=lambda it: (it.name not in ("weight", "power"), it.name == "pool"))
 
 
-def _around(value: object) -> list[Any]:
+def _default_stops(value: object) -> list[Any]:
     """Stops for a setting whose class gives none: from 0 to twice its value."""
     if isinstance(value, bool):
         return [True, False]

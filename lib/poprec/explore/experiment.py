@@ -155,9 +155,9 @@ class Experiment:
         for listed in lists.values():
             listed["base_rank"] = listed["item"].map(ranks)
             listed["test_rating"] = listed["item"].astype(str).map(held_out).astype(float)
-        return {name: self.marked(listed) for name, listed in lists.items()}
+        return {name: self.with_parts(listed) for name, listed in lists.items()}
 
-    def marked(self, items: pd.DataFrame) -> pd.DataFrame:
+    def with_parts(self, items: pd.DataFrame) -> pd.DataFrame:
         """Add each item's number of training ratings, and its part: head or tail."""
         rows = self.train.items.rows(items["item"])
         part = np.where(self._head[rows], "head", "tail")

@@ -17,7 +17,7 @@ from poprec.models.base import Recommender
 def script(view: View) -> str:
     state, experiment = view.state, view.experiment
     is_given = view.model is experiment.inputs.own_model
-    model = "my_model" if is_given else f"{_spelled(view.model, 'my_model')}.fit(train)"
+    model = "my_model" if is_given else f"{_call_of(view.model, 'my_model')}.fit(train)"
     code = f"""\
 import pandas as pd
 
@@ -26,7 +26,7 @@ from poprec.report import figures
 
 {_data(experiment)}
 model = {model}
-reranker = {_spelled(view.reranker, "my_reranker", model="model")}
+reranker = {_call_of(view.reranker, "my_reranker", model="model")}
 methods = {{{state.model!r}: model, {state.reranker!r}: reranker}}
 
 def show(name, table):
@@ -82,7 +82,7 @@ def _lines(view: View) -> str:
     entries = ""
     for name, line in view.lines.items():
         along = traced(view.experiment.controls[name]).name
-        call = _spelled(line[0], "my_reranker", **{"model": "model", along: "at"})
+        call = _call_of(line[0], "my_reranker", **{"model": "model", along: "at"})
         values = ", ".join(str(_literal(getattr(each, along))) for each in line)
         settings = f"{view.line_wording(name)}, {along} "
         entries += f"    {name!r}: {{{settings!r} + str(at): {call} for at in [{values}]}},\n"
@@ -99,7 +99,7 @@ for name, method in methods.items():
 """
 
 
-def _spelled(method: Recommender, owner: str, /, **instead: str) -> str:
+def _call_of(method: Recommender, owner: str, /, **instead: str) -> str:
     """The call that makes a method. A setting that has no literal is taken from `owner`."""
     kind = type(method)
     settings = [

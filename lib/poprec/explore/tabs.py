@@ -180,7 +180,7 @@ class VisitorTab(widgets.VBox):
         experiment, first = self._experiment, self._first_match
         items = self._found[first : first + _MATCHES]
         rows = pd.DataFrame({"item": items, "title": experiment.train.title_of(items)})
-        self.matches.show(experiment.marked(rows), self._feedback or {})
+        self.matches.show(experiment.with_parts(rows), self._feedback or {})
         shown = f"{first + 1}–{first + len(items)} of {len(self._found):,}"
         self.count.value = shown if items else "No such title in the training data"
         self.more.disabled = len(self._found) <= _MATCHES

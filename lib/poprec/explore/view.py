@@ -41,7 +41,7 @@ class View:
         self.methods = {state.model: self.model, state.reranker: self.reranker}
         self.wording = self._wording(state.reranker, self.reranker)
 
-        self.history = experiment.marked(experiment.train.history(state.visit.user))
+        self.history = experiment.with_parts(experiment.train.history(state.visit.user))
         self.lists = experiment.lists_of(state.visit.user, self.methods)
         self.listed = list(map(str, self.lists[state.reranker]["item"]))
         self.as_json = to_json(self.chosen, self.listed)
@@ -61,7 +61,7 @@ class View:
         self.visitor_note = ""
         if ratings_in(state.visit.refined):
             offers = experiment.visitor.taste_list(state.visit.refined)
-            self.visitor_lists[ITEM_CF] = experiment.marked(offers)
+            self.visitor_lists[ITEM_CF] = experiment.with_parts(offers)
         if ratings_in(state.visit.feedback):
             self._serve_visitor()
 
@@ -154,7 +154,7 @@ class View:
         try:
             for key, method in self.methods.items():
                 listed = experiment.visitor.list_from(method, self.state.visit.feedback)
-                self.visitor_lists[key] = experiment.marked(listed)
+                self.visitor_lists[key] = experiment.with_parts(listed)
         except PoprecError as error:  # outside scores know no new user
             self.visitor_note = str(error)
             return
