@@ -23,7 +23,7 @@ from poprec.explore import Explorer, experiment, state as states, view as views
 from poprec.explore.inputs import Inputs
 from poprec.explore.search import TitleSearch
 from poprec.explore.session import Session
-from poprec.explore.view import CURRENT, ITEM_CF
+from poprec.explore.view import CURRENT, ITEM_CF, LINE_POINTS
 from poprec.explore.visitor import Visitor
 from poprec.report import figures
 
@@ -34,6 +34,11 @@ STORED = Path(__file__).parents[1] / "stored"
 @pytest.fixture(autouse=True)
 def in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def short_lines(monkeypatch):
+    monkeypatch.setattr(views, "LINE_POINTS", 4)
 
 
 @pytest.fixture
@@ -223,7 +228,8 @@ def test_each_reranker_opens_over_each_model_with_half_of_its_ndcg_or_says_why(
     assert {pair for pair in weak if pair[0] != "Random" and pair[1] != "Trending"} == set()
 
 
-def test_a_line_runs_through_the_model_and_the_ring_and_follows_the_bend(tmp_path):
+def test_a_line_runs_through_the_model_and_the_ring_and_follows_the_bend(tmp_path, monkeypatch):
+    monkeypatch.setattr(views, "LINE_POINTS", LINE_POINTS)
     session = Session(Inputs(), tmp_path)
     session.choose(reranker="Discounted")
     session.adjust("Discounted", power=0.0123)
