@@ -36,7 +36,7 @@ def test_users_whom_training_lacks_are_left_out_everywhere_and_counted(parts):
     assert found["ndcg"].item() == expected["ndcg"].item() == pytest.approx(table.data["value"][0])
     assert found[["users_not_in_training", "relevant"]].iloc[0].tolist() == [30, "liked"]
     assert "50 users tested" in table.caption
-    assert "30 users left out" in table.caption
+    assert "no training rating: 30" in table.caption
     with pytest.raises(DataError, match="None of the 30 test users"):
         poprec.compare(MODELS, fewer, test.of_users(train.users.ids[50:]))
 

@@ -121,7 +121,7 @@ def describe_splits(label: str, facts: Sequence[dict[str, int | str]]) -> str:
         tested += f", {span('counted')} with a {facts[0]['relevant']} test item"
     parts.append(tested)
     if span("left out") != "0":
-        parts.append(f"{span('left out')} users left out, as they have no training rating")
+        parts.append(f"users left out, as they have no training rating: {span('left out')}")
     parts.append(f"{span('unseen')} of {span('items')} test items not in training")
     return f"{label} ({'; '.join(parts)})"
 

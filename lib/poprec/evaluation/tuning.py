@@ -25,7 +25,6 @@ from poprec.evaluation.validation import (
     ValidationSet,
     check_validation,
     checked_validation,
-    validation_split,  # noqa: F401
 )
 from poprec.models.base import Recommender
 from poprec.models.wrapper import learner

@@ -91,3 +91,11 @@ def test_the_restored_dpi_counts_everyone_but_the_user(small):
         ]
         expected = rows["score_term"] + np.divide(counts, sum(counts))
         np.testing.assert_allclose(restored["score"][rows.index], expected)
+
+
+@pytest.mark.parametrize("seeds", [[0], [0, 1]])
+def test_no_statement_is_tested_on_one_seed(small, seeds):
+    methods = {"SVD++": poprec.SVDpp(), "PBSVD++": poprec.PBSVDpp()}
+    splits = {"d": poprec.split(small, share=0.4)}
+    results = poprec.run_trials(methods, splits, seeds=seeds, at=saia.LIST_LENGTHS, relevant="all")
+    assert saia.statements(results, 20)["p_value"][:3].notna().tolist() == 3 * [len(seeds) > 1]

@@ -274,7 +274,7 @@ def test_a_caption_counts_the_users_who_were_tested(tmp_path):
     unseen = len(set(test.items.ids) - set(train.items.ids))
     caption = run(tmp_path, ratings, "TopPop", splits=["time"]).table().caption
     assert f"{len(test.users)} of 36 training users tested" in caption
-    assert "4 users left out" in caption
+    assert "no training rating: 4" in caption
     assert unseen > 0
     assert f"{unseen} of {len(test.items)} test items not in training" in caption
 

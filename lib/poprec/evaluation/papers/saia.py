@@ -4,6 +4,7 @@ All start from the `Results` of two methods, BASELINE and RERANKED, at the LIST_
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ def statements(results: Results, pool: int | None) -> pd.DataFrame:
         hits = [results.values(dataset, name, "hits", 20) for name in (BASELINE, RERANKED)]
         is_enough = (np.nansum(hits, axis=(0, 1)) > 0).sum() >= FEWEST_USERS
         for row in (
-            _better_more_often(outcomes(results, dataset)),
+            _better_more_often(outcomes(results, dataset), bool(results.untested(dataset))),
             *_gains_below_20(results, dataset),
             _identical_at_20(change(results, dataset, "precision", 20), pool),
         ):
@@ -105,14 +106,14 @@ def tally(statements: pd.DataFrame) -> str:
     return " and ".join(filter(None, [", ".join([held, *parts[:-1]]), *parts[-1:]]))
 
 
-def _better_more_often(signs: np.ndarray) -> dict[str, Any]:
+def _better_more_often(signs: np.ndarray, is_one_draw: bool) -> dict[str, Any]:
     """Fig. 1's own percentage, tested against a half."""
     row = {"statement": "Better more often than worse", "measure": "B's share, as in Fig. 1"}
     differing = np.abs(signs).sum(axis=0)
     if not np.nansum(differing):
         return row | {"verdict": FAILS}
     share = Sample.of_ratio((signs > 0).sum(axis=0), differing)
-    lead = (share - Sample.of_means(0.5)).estimate()
+    lead = (replace(share, is_one_draw=is_one_draw) - Sample.of_means(0.5)).estimate()
     value, low, high = np.clip(np.add(lead[:3], 0.5), 0, 1)
     verdict = (HOLDS if value > 0.5 else FAILS) if lead.p_value < ALPHA else UNCLEAR
     numbers = {"value": value, "low": low, "high": high, "p_value": lead.p_value}
