@@ -1,6 +1,7 @@
 """What every model must do."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -159,6 +160,16 @@ def test_a_saved_model_loads_as_what_it_was(small, tmp_path):
     TopPop.__name__ = "Gone"
     with pytest.raises(DataError, match=r"TopPop from .*test_models; define or import"):
         poprec.load_model(tmp_path / "model.npz")
+
+
+def test_an_old_file_opens_as_the_built_in_class():
+    class IALS(poprec.IALS):
+        pass
+
+    with pytest.warns(UserWarning, match="too old to say whose IALS"):
+        model = poprec.load_model(Path(__file__).parents[1] / "stored/format3/ials.npz")
+    IALS.__name__ = "Gone"
+    assert type(model) is poprec.IALS
 
 
 def test_uses_seed_says_whether_the_seed_changes_the_lists(model, small):

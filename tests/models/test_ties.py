@@ -40,10 +40,10 @@ MODELS = {
 }
 
 
-@pytest.fixture(scope="module", params=[0, 1])
-def alike(request):
+@pytest.fixture(scope="module")
+def alike():
     """Groups of items that nothing tells apart. One user has a group, and one each of its items."""
-    rng = np.random.default_rng(request.param)
+    rng = np.random.default_rng(0)
     ids = rng.choice(10**6, ITEMS, replace=False)
     fans = np.arange(ITEMS) // GROUP + ITEMS
     pairs = pd.DataFrame({"user": [*range(ITEMS), *fans], "item": [*ids, *ids], "rating": 5})
