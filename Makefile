@@ -16,10 +16,13 @@ full: .venv/base
 paper: .venv/base
 	$(PY) -m poprec reproduce --preset paper
 
-# Fig. 1, Fig. 2 and the verdicts. RATINGS=file uses your own copy, and ONLY=06 gives the placebo.
+# Fig. 1, Fig. 2 and the verdicts, with 40 seeds because Mahout's SVD++ varies much between them.
+# RATINGS=file uses a copy of your own.
+RATINGS = ml-1m
+OPTIONS = --only 05 --set seeds=40 --figures figures/ml-1m
 ml-1m: .venv/base
-	$(PY) -m poprec reproduce --preset paper --ratings "$(or $(RATINGS),ml-1m)" --name ml-1m --sort \
-		--set baseline=koren --set both_baselines=true --only $(or $(ONLY),05) --figures figures/ml-1m
+	$(PY) -m poprec reproduce --preset paper --ratings "$(RATINGS)" --name ml-1m --sort \
+		--set baseline=koren --set both_baselines=true $(OPTIONS)
 
 exposure: .venv/base
 	$(PY) -m poprec reproduce --preset exposure --figures figures
