@@ -11,9 +11,16 @@ import pandas as pd
 import pyarrow
 from pyarrow import parquet
 
-from poprec import errors
 from poprec.data.ratings import Ratings
-from poprec.errors import DataError, PoprecError
+from poprec.errors import (
+    DataError,
+    DivergenceError,
+    NeedsRatingsError,
+    NeedsTimesError,
+    OtherSplitError,
+    PoprecError,
+    TooLargeError,
+)
 from poprec.evaluation.held_out import HeldOut, Relevant
 from poprec.evaluation.results import Listing
 from poprec.evaluation.trials import make_lists
@@ -37,11 +44,11 @@ _REASONS = (
 """Why a job runs, by how many parts of its `Identity` a stored file shares."""
 
 _FAILURES = {
-    errors.DivergenceError: "It diverged.",
-    errors.TooLargeError: "Memory ran out.",
-    errors.NeedsRatingsError: "It needs ratings, and the data is implicit.",
-    errors.NeedsTimesError: "It needs times, and the data has none that it can use.",
-    errors.OtherSplitError: "Its scores come from another split.",
+    DivergenceError: "It diverged.",
+    TooLargeError: "Memory ran out.",
+    NeedsRatingsError: "It needs ratings, and the data is implicit.",
+    NeedsTimesError: "It needs times, and the data has none that it can use.",
+    OtherSplitError: "Its scores come from another split.",
     PoprecError: "It cannot run on this data. The sweep printed the reason.",
 }
 
