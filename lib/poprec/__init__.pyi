@@ -32,7 +32,12 @@ from .models.dpi import dpi as dpi
 from .models.factors.bpr import BPR as BPR
 from .models.factors.ials import IALS as IALS
 from .models.factors.lightgcn import LightGCN as LightGCN
-from .models.factors.losses import IPS as IPS, MACR as MACR, PD as PD, SampledSoftmax as SampledSoftmax
+from .models.factors.losses import (
+    IPS as IPS,
+    MACR as MACR,
+    PD as PD,
+    SampledSoftmax as SampledSoftmax,
+)
 from .models.factors.mahout import MahoutSVDpp as MahoutSVDpp
 from .models.factors.svdpp import SVDpp as SVDpp
 from .models.neighbours import ItemKNN as ItemKNN, RP3beta as RP3beta, UserKNN as UserKNN
