@@ -1,7 +1,8 @@
 """Run the suite's notebooks, and save their outputs in notebooks/ for a commit.
 
-Name notebooks by number to run only those. With --check, only list the notebooks whose outputs
-are missing, come from other code, hold a path, or are too large.
+Name notebooks by number to run only those. Notebook 11 needs torch and half an hour, so it runs
+only if it is named. With --check, only list the notebooks whose outputs are missing, come from
+other code, hold a path, or are too large; that covers 11 too.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from pathlib import Path
 from poprec.runs.batch import reproduce
 from poprec.runs.notebooks import (
     BY_NUMBER,
+    NEED_TORCH,
     cells_digest,
     is_edited,
     notebook_path,
@@ -63,11 +65,14 @@ def run(numbers: list[str]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("numbers", nargs="*", default=list(BY_NUMBER))
+    parser.add_argument("numbers", nargs="*")
     parser.add_argument("--check", action="store_true")
     options = parser.parse_args()
+    usual = [number for number in BY_NUMBER if options.check or number not in NEED_TORCH]
+    numbers = options.numbers or usual
     if not options.check:
-        run(options.numbers)
-    faults = {number: fault(notebook_path(BY_NUMBER[number])) for number in options.numbers}
-    if lines := [f"{BY_NUMBER[number]}: {text}." for number, text in faults.items() if text]:
-        sys.exit("\n".join([*lines, "Run `make notebooks`, or `make notebooks ONLY=05` for one."]))
+        run(numbers)
+    faults = {number: fault(notebook_path(BY_NUMBER[number])) for number in numbers}
+    if faults := {number: text for number, text in faults.items() if text}:
+        lines = [f"{BY_NUMBER[number]}: {text}." for number, text in faults.items()]
+        sys.exit("\n".join([*lines, f'Run `make notebooks ONLY="{" ".join(faults)}"`.']))
