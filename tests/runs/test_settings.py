@@ -11,6 +11,7 @@ from poprec.data.splits import SplitName
 from poprec.errors import SettingsError
 from poprec.report.style import STYLES
 from poprec.runs.notebooks import BY_NUMBER
+from poprec.runs.run import Origin
 from poprec.runs.settings import PRESETS, Baseline, Settings, resolve
 from poprec.runs.sources import Datasets
 
@@ -174,3 +175,10 @@ def test_inspect_is_quiet_when_its_reader_has_gone():
     result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert result.stderr == b""
+
+
+def test_torchs_version_counts_only_for_a_run_that_needs_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("poprec.runs.provenance.version", lambda name: "1")
+    (file := tmp_path / "ratings.csv").touch()
+    runs = (resolve(preset=preset, data={"ratings": file}) for preset in ("default", "debiasing"))
+    assert ["torch" in Origin.now(settings).versions for settings in runs] == [False, True]

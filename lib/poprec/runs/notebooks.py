@@ -35,6 +35,7 @@ SUITE = {  # in the report's order, which puts what matters most first
     "01_data_prep": Notebook("Popularity in the data"),
 }
 BY_NUMBER = {name[:2]: name for name in sorted(SUITE)}
+NEED_TORCH = {"11"}
 
 
 def notebook_path(name: str) -> Path:

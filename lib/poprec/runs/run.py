@@ -14,7 +14,7 @@ from poprec.data.splits import as_split
 from poprec.errors import SettingsError
 from poprec.files import recover
 from poprec.models.base import Recommender, load_model
-from poprec.runs.notebooks import SUITE
+from poprec.runs.notebooks import NEED_TORCH, SUITE
 from poprec.runs.provenance import code_digest, versions
 from poprec.runs.settings import Settings, validate
 from poprec.runs.sources import checksums
@@ -38,7 +38,8 @@ class Origin(BaseModel):
     @classmethod
     def now(cls, settings: Settings) -> Self:
         data = checksums(settings.datasets, settings.data_dir)
-        return cls(settings=settings, data=data, code=code_digest(), versions=versions())
+        packages = versions(with_torch=not NEED_TORCH.isdisjoint(settings.notebooks))
+        return cls(settings=settings, data=data, code=code_digest(), versions=packages)
 
     def with_settings(self, settings: Settings) -> Self:
         return self.model_copy(update={"settings": settings})

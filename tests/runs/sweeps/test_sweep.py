@@ -589,3 +589,21 @@ def test_a_sweep_without_torch_says_what_to_install_before_any_job(small, tmp_pa
     with pytest.raises(SettingsError, match=r"poprec\[torch\]"):
         run(tmp_path / "out", small, "TopPop", {"method": "Discounted", "model": "IPS"})
     assert not (tmp_path / "out").exists()
+
+
+def test_a_job_that_its_settings_stop_leaves_the_others_their_results(small, tmp_path, capsys):
+    class Negative(poprec.Recommender):
+        def score(self, users):
+            return -1.0 / self.train.item_counts
+
+    methods = Negative, {"method": "Discounted", "model": Negative}, "TopPop"
+    rows = run(tmp_path, small, *methods).rows
+    assert rows["ndcg"].notna().tolist() == [True, False, True]
+    assert rows["note"].notna().tolist() == [False, True, False]
+    assert "changes only positive scores" in capsys.readouterr().out
+
+
+def test_digits_that_no_table_takes_are_refused_before_any_job(small, tmp_path):
+    with pytest.raises(SettingsError, match="digits"):
+        run(tmp_path / "out", small, "TopPop", digits=0)
+    assert not (tmp_path / "out").exists()

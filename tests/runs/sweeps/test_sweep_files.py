@@ -147,6 +147,25 @@ def test_built_in_methods_are_reused_until_poprec_changes(why, monkeypatch):
     assert why(poprec.XQuAD(poprec.EASE(6))).startswith("poprec or")
 
 
+def test_another_torch_reruns_only_the_jobs_that_use_it(why, monkeypatch):
+    class Untrained(poprec.LightGCN):
+        def require_torch(self):
+            pass
+
+        def learn(self, train):
+            pass
+
+        def score(self, users):
+            return self.train.item_counts
+
+    methods = {"method": "xQuAD", "model": Untrained, "version": 1}, "TopPop"
+    installed = {"torch": "2.0"}
+    monkeypatch.setattr("poprec.runs.provenance.version", lambda name: installed.get(name, "1"))
+    assert [bool(why(each)) for each in methods * 2] == [True, True, False, False]
+    installed["torch"] = "2.1"
+    assert [bool(why(each)) for each in methods] == [True, False]
+
+
 def test_a_figure_is_drawn_again_only_if_it_changes(plan, tmp_path, monkeypatch):
     drawn, export = [], poprec.report.figures.export
     monkeypatch.setattr(

@@ -18,8 +18,9 @@ from poprec.evaluation.metrics import METRICS
 from poprec.evaluation.tuning import Goal, Objective, Tuned, combinations
 from poprec.models.base import SEED_SETTINGS, Recommender
 from poprec.models.configurable import is_built_in
+from poprec.models.factors.lightgcn import LightGCN
 from poprec.models.scores import Scores
-from poprec.models.wrapper import Wrapper
+from poprec.models.wrapper import Wrapper, learner
 from poprec.runs.dataset_settings import none_for_all
 from poprec.runs.sweeps.plan import check_size, imported
 
@@ -45,6 +46,10 @@ class Entry:
     @property
     def model(self) -> Recommender:
         return self.method.model if isinstance(self.method, Tuned) else self.method
+
+    @property
+    def needs_torch(self) -> bool:
+        return isinstance(learner(self.model), LightGCN)
 
     @property
     def chain(self) -> list["Entry"]:

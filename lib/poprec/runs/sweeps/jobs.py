@@ -13,7 +13,6 @@ from pyarrow import parquet
 
 from poprec.data.ratings import Ratings
 from poprec.errors import (
-    DataError,
     DivergenceError,
     NeedsRatingsError,
     NeedsTimesError,
@@ -74,7 +73,7 @@ def run(batch: list[Job], data: Data) -> Iterator[tuple[Identity, Outcome]]:
         held_out.require_relevant()
         train, users = held_out.train, held_out.users
         done = make_lists(methods, train, users, first.seed, first.n, relevant=first.relevant)
-    except DataError as error:  # a split, or one job's setting, that the data does not allow
+    except PoprecError as error:  # a split that the data does not allow, or one job's settings
         for job in batch:
             yield from (
                 run([job], data) if batch[1:] else [(job.identity, error.with_traceback(None))]

@@ -107,7 +107,7 @@ class Plan(Strict):
     groups: Groups = None
     item_groups: Groups = None
     style: StyleName = "acm"
-    digits: Annotated[int, Field(ge=0, le=12)] | None = None
+    digits: Annotated[int, Field(ge=1, le=12)] | None = None
     intervals: bool | None = None
     figures: bool = True
 

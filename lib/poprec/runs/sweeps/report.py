@@ -63,7 +63,8 @@ def publish(
     methods = [(label, in_full(entry)) for label, entry in entries.items()]
     facts: dict[str, Any] = {f"Data: {name}": _facts(each) for name, each in data.items()}
     facts["Methods"] = methods
-    facts["Seeds and versions"] = [("seeds", ", ".join(map(str, plan.seeds))), *versions().items()]
+    packages = versions(with_torch=any(entry.needs_torch for entry in entries.values()))
+    facts["Seeds and versions"] = [("seeds", ", ".join(map(str, plan.seeds))), *packages.items()]
     subject = "A sweep. Every job's numbers are in sweep.csv, beside this page."
     notes = [*report.notes, *report.results.tuning_notes]
 

@@ -73,7 +73,8 @@ def sweep(
 
 
 def _jobs(plan: Plan, entries: dict[str, Entry], data: dict[str, Data]) -> list[Job]:
-    lists, code, jobs = (max(plan.at), plan.relevant), digest(code_digest(), versions())[:8], []
+    lists, jobs = (max(plan.at), plan.relevant), []
+    codes = {torch: digest(code_digest(), versions(torch))[:8] for torch in (False, True)}
     # The model behind fixed scores has seen the test ratings of every split but its own.
     keeps_split = not all(entry.model.retrainable for entry in entries.values())
     for dataset, each in data.items():
@@ -89,7 +90,7 @@ def _jobs(plan: Plan, entries: dict[str, Entry], data: dict[str, Data]) -> list[
             for seed in dict.fromkeys(plan.seeds):
                 split_seed = (plan.seeds[0] if keeps_split else seed) if is_drawn else 0
                 settings = digest(method, cut, split_seed, seed if may_vary else 0, lists)
-                identity = reuse.Identity(settings[:16], content, version, code)
+                identity = reuse.Identity(settings[:16], content, version, codes[entry.needs_torch])
                 jobs.append(Job(identity, dataset, cut, split_seed, label, entry, seed, *lists))
     return jobs
 
