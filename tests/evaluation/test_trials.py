@@ -207,3 +207,9 @@ def test_a_caption_is_made_from_the_models_that_ran(parts):
     assert "factors 4" in results.settings("P")
     assert "pool 30" in results.settings("P")
     assert "Seeds 3 to 5" in results.setup
+
+
+@pytest.mark.parametrize("seeds", [1, 5])
+def test_methods_without_names_get_advice(parts, seeds):
+    with pytest.raises(TypeError, match="Give each method a name"):
+        poprec.compare([poprec.TopPop()], *parts, seeds=seeds)

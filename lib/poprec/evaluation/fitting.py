@@ -66,10 +66,8 @@ class Fitter:
         for at, inner in enumerate(map(learner, models)):
             shared = vars(type(inner)).get("_shared_settings", ())
             families[self._key(inner, but=shared)][self._key(inner)].append(at)
-        threaded = all(model.thread_safe for model in models)
+        for_all = map_for(models)
         results: dict[int, Any] = {}
-
-        for_all = parallel_map if threaded else _one_by_one
 
         def run_fit(places: list[int], fit: Callable[[Recommender], Recommender]) -> None:
             fitted = or_error(lambda: fit(learner(models[places[0]])))
@@ -93,7 +91,7 @@ class Fitter:
         for_all(run_family, families.values(), label)
         for fits in families.values():
             for places in fits.values():
-                if threaded and isinstance(results[places[0]], TooLargeError):
+                if for_all is parallel_map and isinstance(results[places[0]], TooLargeError):
                     run_fit(places, self._alone)  # it may find room now that no other is there
         return [results[at] for at in range(len(models))]
 
@@ -115,12 +113,9 @@ class Fitter:
         return settings_key(model, but=[*model._scoring_settings, *but])
 
 
-def map_models(
-    work: Callable[[Recommender], Result], models: Sequence[Recommender], label: str
-) -> list[Result]:
-    """On several threads, if every model allows that."""
-    for_all = parallel_map if all(model.thread_safe for model in models) else _one_by_one
-    return for_all(work, models, label)
+def map_for(models: Sequence[Recommender]) -> Callable[..., list]:
+    """`parallel_map` if every model allows threads, or else the same on this thread."""
+    return parallel_map if all(model.thread_safe for model in models) else _one_by_one
 
 
 def _one_by_one(work: Callable, jobs: Iterable, label: str | None = None) -> list:

@@ -34,10 +34,6 @@ class HeldOut:
             self._drop_unknown_users()
 
     @property
-    def has_train(self) -> bool:
-        return self.test.training_set is not None
-
-    @property
     def train(self) -> Ratings:
         assert self.test.training_set is not None
         return self.test.training_set

@@ -175,7 +175,7 @@ class Measurement:
         return values
 
     def _of_users(self, name: str, values: pd.Series) -> np.ndarray:
-        known = self.held_out.train.users if self.held_out.has_train else self.held_out.test.users
+        known = (self.held_out.test.training_set or self.held_out.test).users
         if len(strangers := values.index[known.find(values.index) < 0]):
             raise SettingsError(
                 f"The metric {name} must give a Series by user ID, but its index holds "

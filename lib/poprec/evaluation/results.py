@@ -3,7 +3,7 @@
 Tables, intervals and captions are all views of one `Results`, so they cannot disagree.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -76,6 +76,8 @@ class Trial:
 class Results:
     """Filled by `run_trials`, whose arguments these are. summaries.py makes tables of it.
 
+    With `every_mean`, `rows` also has the means of the metrics that were not asked for.
+
     Attributes:
         trials: by (dataset, method, seed).
         splits: each dataset's (train, test) for its first seed, with only the tested users.
@@ -104,6 +106,7 @@ class Results:
         self._as_fitted = False
         self._held_out: HeldOut | None = None
         self._item_members: dict[str, np.ndarray] | None = None
+        self._measured: dict[Hashable, Trial] = {}
 
     def open(self, dataset: str, seeds: Sequence[int], held_out: HeldOut) -> None:
         """Begin a split, to which `add` then adds the lists of these seeds."""
@@ -115,27 +118,23 @@ class Results:
         shared = Round(pd.Index(held_out.users), held_out.facts(), groups, fingerprint)
         self.rounds |= {(dataset, seed): shared for seed in seeds}
         self.splits.setdefault(dataset, (held_out.train, held_out.test))
-        self._held_out = held_out
+        self._held_out, self._measured = held_out, {}
 
-    def add(
-        self, dataset: str, seed: int, method: str, listing: Listing, same_as: int | None = None
-    ) -> None:
-        """Measure a method's lists, unless an earlier seed had the same on this split."""
+    def add(self, dataset: str, seed: int, method: str, listing: Listing, key: Hashable) -> None:
+        """Measure a method's lists, unless an earlier seed gave it this `key` on this split."""
         self.families, about = {}, replace(listing, lists=None)
-        if same_as is not None:
-            earlier = self.trials[dataset, method, same_as]
+        if earlier := self._measured.get((method, key)):
             self.trials[dataset, method, seed] = replace(earlier, listing=about)
             return
-        kept = self.trials[dataset, method, seed] = Trial(about)
+        kept = self.trials[dataset, method, seed] = self._measured[method, key] = Trial(about)
         if listing.lists is None:
             return
         held_out, cutoffs = self._held_out, np.array(self.at)
         assert held_out
+        wanted = METRICS | self.measures if self._means_only else self.measures
         measures = {
             name: measure
-            for name, measure in (
-                METRICS | self.measures if self._means_only else self.measures
-            ).items()
+            for name, measure in wanted.items()
             if not (measure.needs_ratings and held_out.test.implicit)
         }
         try:

@@ -96,7 +96,7 @@ class Sample:
 
     def estimate(self) -> Estimate:
         if self.is_enough and not self.per_user:
-            return _over_seeds(self.values[np.isfinite(self.values)])
+            return _over_seeds(self.values)
         if not self.is_testable:
             return Estimate(self.value)
         return _student(self.value, _variances([_errors(self.values)]))
@@ -117,8 +117,7 @@ def gap(groups: Iterable[Sample]) -> Estimate:
     if any(each.is_one_draw or not each.is_enough for each in ends):
         return Estimate(value)
     if not highest.per_user:
-        differences = (highest - lowest).values
-        return _over_seeds(differences[np.isfinite(differences)], pairs)._replace(value=value)
+        return _over_seeds((highest - lowest).values, pairs)._replace(value=value)
     are_large = all(_users(each.values) >= FEWEST_CONTRIBUTORS for each in ends)
     if not (are_large and any(each.is_testable for each in ends)):
         return Estimate(value)
@@ -185,6 +184,7 @@ def _within_users(errors: np.ndarray, seeds: int) -> np.ndarray:
 
 
 def _over_seeds(values: np.ndarray, comparisons: int = 1) -> Estimate:
+    values = values[np.isfinite(values)]
     if not len(values):
         return Estimate()
     if np.ptp(values) < _TINY:  # one observation, however often it was repeated

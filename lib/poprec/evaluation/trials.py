@@ -41,7 +41,6 @@ def run_trials(
     item_groups: Groups | None = None,
     validation: Validation = None,
     validation_users: Count | None = None,
-    every_mean: bool = False,
 ) -> Results:
     """Tune, fit, list and measure every method on every split with every seed.
 
@@ -57,12 +56,11 @@ def run_trials(
         groups, item_groups: as in `compare`.
         validation: as in `tune`, for every method that names none of its own.
         validation_users: tune on a sample of this many users.
-        every_mean: `Results.rows` also gets the means of the metrics that were not asked for.
 
     Methods that can share a fit do. A method that diverges, needs ratings that the data lacks, is
     too large for memory or cannot be tuned is left out, and `Results.notes` says why.
     """
-    results = Results(at, relevant, metrics, groups, item_groups, every_mean)
+    results = Results(at, relevant, metrics, groups, item_groups)
     for dataset, split in splits.items():
         all_seeds = [0] if seeds is None else list(dict.fromkeys(seeds))
         # The seeds of one split run together, so that they share fits and threads.
@@ -73,16 +71,14 @@ def run_trials(
             results.open(dataset, together, held_out)
             given = {}
             for seed in together:
-                if callable(methods):
-                    given[seed] = methods(dataset, held_out.train, seed)
-                else:
-                    given[seed] = methods if seeds is None else seeded(methods, seed)
+                own = methods(dataset, held_out.train, seed) if callable(methods) else methods
+                if not isinstance(own, Mapping):
+                    raise TypeError('Give each method a name, as in {"TopPop": poprec.TopPop()}.')
+                given[seed] = own if callable(methods) or seeds is None else seeded(own, seed)
                 results.bases |= bases_of(given[seed])
             tuner = Tuner(train, 0, validation_users, relevant, validation, test)
-            first_seeds: dict[tuple[str, int], int] = {}
             for seed, name, listing in _listings(given, tuner, held_out.users, results.at[-1]):
-                first = first_seeds.setdefault((name, id(listing.lists)), seed)
-                results.add(dataset, seed, name, listing, None if first == seed else first)
+                results.add(dataset, seed, name, listing, id(listing.lists))
     return results
 
 
@@ -110,8 +106,6 @@ def _listings(
     """The seed, the name and the top n for `users` (None for all) of each method, in order."""
     settled: dict[tuple[int, str], Tuning | Listing] = {}
     for seed, methods in by_seed.items():
-        if not isinstance(methods, Mapping):
-            raise TypeError('Give each method a name, as in {"TopPop": poprec.TopPop()}.')
         tuner = replace(tuner, seed=seed)
         for name, method in progress(methods.items(), "Tuning"):
             settled[seed, name] = _settle(method, tuner)
@@ -174,8 +168,6 @@ def bases_of(methods: Methods) -> dict[str, str | None]:
             return settings_key(method)
         return method.key if isinstance(method, Tuned) else None
 
-    if not isinstance(methods, Mapping):
-        return {}
     names, bases = {key(method): name for name, method in reversed([*methods.items()])}, {}
     for name, method in methods.items():
         model = method.model if isinstance(method, Tuned) else method

@@ -15,7 +15,7 @@ from poprec.arguments import Count, Seed, checked_arguments
 from poprec.data.ratings import Ratings, checked_ratings
 from poprec.errors import DivergenceError, NeedsRatingsError, PoprecError, SettingsError
 from poprec.evaluation.checked_lists import cutoffs_of
-from poprec.evaluation.fitting import Fitter, map_models, or_error, settings_key
+from poprec.evaluation.fitting import Fitter, map_for, or_error, settings_key
 from poprec.evaluation.held_out import HeldOut, Relevant
 from poprec.evaluation.measuring import Measurement, Metric, OwnMetric
 from poprec.evaluation.metrics import METRICS, choose
@@ -289,7 +289,7 @@ class Tuner:
         models = [model.clone(**settings) for settings in candidates]
         label = f"Tuning {type(model).__name__}"
         if stops_early:
-            outcomes = map_models(lambda each: judge.until_best(each, metric), models, label)
+            outcomes = map_for(models)(lambda each: judge.until_best(each, metric), models, label)
         else:
             outcomes = fitter.lists(models, validation.held_out.users, method.n, label)
         scores = judge.table(outcomes)

@@ -26,7 +26,7 @@ def looks_of(table: pd.DataFrame, by: str) -> Looks:
     """A method has a look of its own. Other series take theirs in order."""
     looks: dict[Any, dict[str, Any]] = {}
     for index, name in enumerate(table[by].unique()):
-        looks[name] = look(name, looks.values()) if by in ("method", "model") else series(index)
+        looks[name] = look(name, looks.values()) if by == "method" else series(index)
     return looks
 
 

@@ -19,15 +19,14 @@ def export(
 ) -> None:
     """Write one exhibit's files. `own` is its figure, if a notebook drew that."""
     exhibit.style = style
-    result = folder / "results" / exhibit.name
-    if exhibit.kind != "figure":
-        return as_table(exhibit, data).save(result, style=style)
-    figure = (
-        own if exhibit.own else figures.drawing_of(exhibit.drawing or exhibit.name)(data, style)
-    )
-    stem = folder / "figures" / exhibit.name
-    figures.export(figure, data, stem, exhibit.caption, style, **options)
-    return write_text(f"{result}.csv", to_csv(data))
+    result, stem = folder / "results" / exhibit.name, folder / "figures" / exhibit.name
+    if exhibit.kind == "figure":
+        drawing = exhibit.drawing or exhibit.name
+        figure = own if exhibit.own else figures.drawing_of(drawing)(data, style)
+        figures.export(figure, data, stem, exhibit.caption, style, **options)
+        write_text(f"{result}.csv", to_csv(data))
+    else:
+        as_table(exhibit, data).save(result, style=style)
 
 
 def as_table(exhibit: Exhibit, data: pd.DataFrame) -> Table:

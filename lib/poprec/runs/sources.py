@@ -153,6 +153,8 @@ class Datasets:
     settings: Settings
     whole: dict[str, Data]
     """Before any sampling of users."""
+    mark: Callable[[Splits], Splits] = lambda splits: splits
+    """Called with all splits, so that a notebook's run can tell later that it made them."""
 
     @classmethod
     def read(cls, settings: Settings, note: Callable[[str], None], copies: Path | None) -> Self:
@@ -200,7 +202,8 @@ class Datasets:
     def splits(self) -> Splits:
         """Each dataset, cut as its settings say."""
         seed, datasets = self.settings.seed, self.settings.by_label
-        return {label: self.sample(label).split(datasets[label], seed) for label in self.whole}
+        splits = {label: self.sample(label).split(datasets[label], seed) for label in self.whole}
+        return self.mark(splits)
 
     def resplit(
         self, how: SplitName = "random", ten_each: bool = False, seed: int | None = None
@@ -228,7 +231,7 @@ class Datasets:
                 continue
             train.name = name
             splits[name] = train, test.of_users(train.users.ids)
-        return splits
+        return self.mark(splits)
 
     def logs(self) -> dict[str, Ratings]:
         """Each source once, not yet cut. Of one that comes with a test set, the training set."""

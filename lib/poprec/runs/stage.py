@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -84,19 +84,6 @@ def start(
     return Stage(folder, name, resolved, dict(own or {}), origin)
 
 
-@dataclass(repr=False)
-class _MarkedDatasets(sources.Datasets):
-    """A run's data, whose splits carry the run's settings."""
-
-    origin: Origin
-
-    def splits(self) -> sources.Splits:
-        return made_with.mark(super().splits(), self.origin)
-
-    def resplit(self, *arguments: Any, **options: Any) -> sources.Splits:
-        return made_with.mark(super().resplit(*arguments, **options), self.origin)
-
-
 class Stage:
     """What `start` returns: a notebook's `settings`, its `data`, and the ways to export results.
 
@@ -129,7 +116,7 @@ class Stage:
                 self.note(f"{self.name} needs ratings, so it leaves out {label}.")
             if not (data := data.without(data.implicit())):
                 raise NeedsRatingsError(f"{self.name} needs ratings, and this data is implicit.")
-        return _MarkedDatasets(**vars(data), origin=self._made_with)
+        return replace(data, mark=partial(made_with.mark, origin=self._made_with))
 
     describe = staticmethod(sources.describe)
 

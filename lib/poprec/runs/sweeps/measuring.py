@@ -60,16 +60,15 @@ def _by_split(jobs: list[Job], data: dict[str, Data]) -> dict[str, list[Job]]:
 
 def _add(results: Results, label: str, jobs: list[Job], data: Data, outcomes: Outcomes) -> None:
     """Measure the jobs of one kind of split, on each draw of it."""
-    draws, first_seeds = defaultdict(list), dict[Any, int]()
+    draws = defaultdict(list)
     for job in jobs:
         draws[job.split_seed].append(job)
     for split_seed, of_draw in draws.items():
         held_out = HeldOut(*data.split(jobs[0].cut, split_seed), results.relevant)
         results.open(label, list(dict.fromkeys(job.seed for job in of_draw)), held_out)
         for job in of_draw:
-            same_as = first_seeds.get((job.label, job.identity))
-            results.add(label, job.seed, job.label, outcomes.listing(job, held_out.train), same_as)
-            first_seeds.setdefault((job.label, job.identity), job.seed)
+            listing = outcomes.listing(job, held_out.train)
+            results.add(label, job.seed, job.label, listing, job.identity)
 
 
 def _rows(job: Job, split: str, trial: Trial | None, failure: str) -> list[dict[str, Any]]:
