@@ -1,6 +1,6 @@
 """Baselines from Cremonesi, Koren and Turrin (RecSys 2010), their DPI twin, and chance."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
@@ -35,8 +35,8 @@ class TopPop(Recommender):
 
     half_life: HalfLife | None = None
 
-    stops: ClassVar[dict[str, list[Any]]] = {"half_life": HALF_LIVES}
-    _needs_history: ClassVar[bool] = False
+    stops = {"half_life": HALF_LIVES}
+    _needs_history = False
 
     @property
     def grid(self) -> dict[str, list[Any]]:  # type: ignore[override]
@@ -86,9 +86,9 @@ class MovieAvg(Predictor):
 
     damping: NonNegativeFloat = 25.0
 
-    scores_are_stars: ClassVar[bool] = True
-    needs_ratings: ClassVar[bool] = True
-    grid: ClassVar[dict[str, list[Any]]] = {"damping": [0, *(3**k for k in range(1, 12))]}
+    scores_are_stars = True
+    needs_ratings = True
+    grid = {"damping": [0, *(3**k for k in range(1, 12))]}
 
     def learn(self, train: Ratings) -> None:
         self.mu_ = float(train.stars.mean(dtype=np.float64))
@@ -108,7 +108,7 @@ class PureSVD(Recommender):
 
     factors: PositiveInt = 20
 
-    grid: ClassVar[dict[str, list[Any]]] = {"factors": [1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135]}
+    grid = {"factors": [1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135]}
 
     def learn(self, train: Ratings) -> None:
         matrix = train.matrix.astype(np.float64)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from poprec.data.ratings import Ratings
+from poprec.data.ratings import Ratings, with_values
 from poprec.errors import DataError, SettingsError
 from poprec.models.decay import decayed_weights, times_power
 from poprec.models.users import Users
@@ -163,7 +163,7 @@ def _domains(train: Ratings, by: str) -> tuple[sparse.csr_array, pd.Index]:
 
 def _positives(train: Ratings, stars: sparse.csr_array) -> sparse.csr_array:
     ones = (stars.data >= train.scale.positive_stars).astype(np.float64)
-    return sparse.csr_array((ones, stars.indices, stars.indptr), shape=stars.shape)
+    return with_values(stars, ones)
 
 
 def _weighted_positives(train: Ratings, weights: np.ndarray | None) -> sparse.sparray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -49,12 +49,12 @@ class BPR(Factorisation):
     regularisation: NonNegativeFloat = 0.01
     seed: NonNegativeInt = 0
 
-    grid: ClassVar[dict[str, list[Any]]] = {
+    grid = {
         "factors": [32, 64, 128],
         "regularisation": [0.005],
         "epochs": [15, 40, 100, 200],
     }
-    _shared_settings: ClassVar[tuple[str, ...]] = ("epochs",)
+    _shared_settings = ("epochs",)
 
     def _train_epochs(self, p: np.ndarray, q: np.ndarray, rng: np.random.Generator) -> Iterator:
         matrix, descend = self.train.matrix, descent_kernel(p.shape[1])

@@ -1,7 +1,7 @@
 """iALS (Hu, Koren and Volinsky 2008)."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -45,7 +45,7 @@ class IALS(Factorisation):
     shrinkage: Annotated[float, Field(ge=1e-4, lt=1)] = 0.15
     seed: NonNegativeInt = 0
 
-    _shared_settings: ClassVar[tuple[str, ...]] = ("epochs",)
+    _shared_settings = ("epochs",)
 
     @property
     def grid(self) -> dict[str, list[Any]]:  # type: ignore[override]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import repeat
-from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -32,10 +31,7 @@ class MahoutSVDpp(SVDpp):
     regularisation: NonNegativeFloat = 0.1
     initial_sd: NonNegativeFloat = 0.01
 
-    grid: ClassVar[dict[str, list[Any]]] = {
-        "epochs": [1, 5, 25],
-        "learning_rate": [0.0003, 0.002, 0.01, 0.03],
-    }
+    grid = {"epochs": [1, 5, 25], "learning_rate": [0.0003, 0.002, 0.01, 0.03]}
 
     @property
     def _offset(self) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -39,10 +39,10 @@ class SVDpp(Predictor):
     initial_sd: NonNegativeFloat = 0.1
     seed: NonNegativeInt = 0
 
-    scores_are_stars: ClassVar[bool] = True
-    needs_ratings: ClassVar[bool] = True
+    scores_are_stars = True
+    needs_ratings = True
     # For ranking, epochs and the learning rate act as one setting, as do factors and initial_sd.
-    grid: ClassVar[dict[str, list[Any]]] = {
+    grid = {
         "factors": [64],
         "learning_rate": [0.002],
         "epochs": [1, 5, 25],

@@ -1,7 +1,7 @@
 """The settings of item and user CF, and the two ways to score: the vote and Eq. 5."""
 
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -43,7 +43,7 @@ class Neighbourhood(Predictor, FallsBack):
     support: NonNegativeInt | None = None
     rank: Literal["vote", "prediction"] = "vote"
 
-    _scoring_settings: ClassVar[tuple[str, ...]] = ("rank",)
+    _scoring_settings = ("rank",)
 
     @property
     def scores_are_stars(self) -> bool:  # type: ignore[override]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from math import prod
 from threading import Lock
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import FiniteFloat, PositiveFloat
@@ -45,7 +45,7 @@ class EASE(Recommender):
     centre: FiniteFloat = 0.0
     liked_only: bool = False
 
-    _shared_settings: ClassVar[tuple[str, ...]] = ("regularisation",)
+    _shared_settings = ("regularisation",)
 
     def __post_init__(self) -> None:
         if self.binary and self.centre:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,8 @@ class ItemKNN(Neighbourhood):
     are most similar to i (Almu, Eq. 5, read as item-based). See `Neighbourhood` for the settings.
     """
 
-    grid: ClassVar[dict[str, list[Any]]] = {"neighbours": [8, 25, 80, 250], "support": [0, 10, 100]}
-    _shared_settings: ClassVar[tuple[str, ...]] = ("neighbours",)
+    grid = {"neighbours": [8, 25, 80, 250], "support": [0, 10, 100]}
+    _shared_settings = ("neighbours",)
 
     def learn(self, train: Ratings) -> None:
         self._learn_with(None)

@@ -1,7 +1,7 @@
 """RP3β (Paudel et al. 2016)."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -37,12 +37,12 @@ class RP3beta(FallsBack):
     beta: Power = 0.5
     neighbours: PositiveInt = 100
 
-    grid: ClassVar[dict[str, list[Any]]] = {
+    grid = {
         "alpha": [0.6],
         "beta": [0, 0.2, 0.4, 0.6],
         "neighbours": [30, 100, 300],
     }
-    _shared_settings: ClassVar[tuple[str, ...]] = ("neighbours",)
+    _shared_settings = ("neighbours",)
 
     def learn(self, train: Ratings) -> None:
         self._keep(self._walks(train, self.neighbours))

@@ -1,7 +1,7 @@
 """User-based collaborative filtering."""
 
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,10 +26,7 @@ class UserKNN(Neighbourhood):
     A user's neighbours are found when that user is scored.
     """
 
-    grid: ClassVar[dict[str, list[Any]]] = {
-        "neighbours": [15, 50, 150, 500],
-        "support": [0, 10, 100],
-    }
+    grid = {"neighbours": [15, 50, 150, 500], "support": [0, 10, 100]}
 
     def estimate(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self._estimate(users, items)

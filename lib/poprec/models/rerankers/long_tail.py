@@ -1,7 +1,7 @@
 """Abdollahpouri's re-rankers, which match a list's share of the long tail to the user's own."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -29,11 +29,9 @@ class XQuAD(Reranker):
     weight: Weight = 0.5
     smooth: bool = True
 
-    grid: ClassVar[dict[str, list[Any]]] = _GRID
-    stops: ClassVar[dict[str, list[Any]]] = Reranker.stops | {
-        "weight": [step / 20 for step in range(21)]
-    }
-    description: ClassVar[str] = (
+    grid = _GRID
+    stops = Reranker.stops | {"weight": [step / 20 for step in range(21)]}
+    description = (
         "Fills the list from the best pool items, favouring head or tail where the list lacks it "
         "and the user has a taste for it."
     )
@@ -63,11 +61,9 @@ class CalibratedPopularity(Reranker):
 
     weight: Weight = 0.5
 
-    grid: ClassVar[dict[str, list[Any]]] = _GRID
-    stops: ClassVar[dict[str, list[Any]]] = Reranker.stops | {
-        "weight": [*(step / 20 for step in range(20)), 0.97, 0.99, 1.0]
-    }
-    description: ClassVar[str] = (
+    grid = _GRID
+    stops = Reranker.stops | {"weight": [*(step / 20 for step in range(20)), 0.97, 0.99, 1.0]}
+    description = (
         "Fills the list from the best pool items, so that its mix of head, middle and tail comes "
         "near the user's own."
     )

@@ -1,6 +1,6 @@
 """PBSVD++ and its balanced form, which add the Domain Popularity Index to a model's scores."""
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, FiniteFloat, PositiveInt
@@ -107,10 +107,8 @@ class PBSVDpp(DpiReranker):
     damping: Damping = DAMPING
     half_life: HalfLife | None = None
 
-    stops: ClassVar[dict[str, list[Any]]] = _STOPS | {
-        "weight": [*(-size for size in _SMALL[::-1]), 0.0, *_SMALL]
-    }
-    description: ClassVar[str] = (
+    stops = _STOPS | {"weight": [*(-size for size in _SMALL[::-1]), 0.0, *_SMALL]}
+    description = (
         "Adds popularity to the scores of the best pool items that lie within window stars of the "
         "best. Weight 1 is the paper's."
     )
@@ -156,11 +154,9 @@ class BalancedReranker(DpiReranker):
     damping: Damping = DAMPING
     half_life: HalfLife | None = None
 
-    grid: ClassVar[dict[str, list[Any]]] = {"pool": _POOLS, "weight": [0.01, 0.1, 1, 10]}
-    stops: ClassVar[dict[str, list[Any]]] = _STOPS | {
-        "weight": [step / 20 for step in range(-40, 41)]
-    }
-    description: ClassVar[str] = (
+    grid = {"pool": _POOLS, "weight": [0.01, 0.1, 1, 10]}
+    stops = _STOPS | {"weight": [step / 20 for step in range(-40, 41)]}
+    description = (
         "Adds popularity to the scores of the best pool items, both scaled to 0..1. A negative "
         "weight promotes the long tail."
     )

@@ -1,6 +1,6 @@
 """Personal popularity: our successor to PBSVD++."""
 
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
 from pydantic import FiniteFloat, NonNegativeFloat, NonNegativeInt, PositiveFloat
@@ -31,11 +31,9 @@ class PersonalPopularity(Recommender):
     discount: FiniteFloat = 0.1
     seed: NonNegativeInt = 0
 
-    needs_ratings: ClassVar[bool] = True
-    grid: ClassVar[dict[str, list[Any]]] = {
-        "taste": [0, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 8, 16]
-    }
-    _scoring_settings: ClassVar[tuple[str, ...]] = ("taste", "discount")
+    needs_ratings = True
+    grid = {"taste": [0, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 8, 16]}
+    _scoring_settings = ("taste", "discount")
 
     @property
     def base(self) -> EASE:

@@ -26,7 +26,7 @@ class Reranker(Wrapper):
 
     pool: PositiveInt | None = 100
 
-    stops: ClassVar[dict[str, list[Any]]] = {"pool": [10, 20, 30, 50, 100, 200, 500, 1000]}
+    stops = {"pool": [10, 20, 30, 50, 100, 200, 500, 1000]}
     _terms: ClassVar[tuple[str, ...]] = ()
     """Columns that details have even if no user has a list."""
 

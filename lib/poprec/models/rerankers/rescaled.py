@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import field
 from math import ceil
-from typing import Annotated, Any, ClassVar, Self, cast
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 from pydantic import Field, FiniteFloat
@@ -147,7 +147,7 @@ class Discounted(Rescaled):
 
     power: Annotated[FiniteFloat, Field(ge=-3, le=10)] = 0.25
 
-    description: ClassVar[str] = (
+    description = (
         "Divides each score by the item's number of ratings, raised to a power. A higher power "
         "promotes the long tail."
     )
@@ -176,7 +176,7 @@ class Trending(Rescaled):
     half_life: HalfLife = 7.0
     power: Annotated[FiniteFloat, Field(ge=0)] = 1.0
 
-    description: ClassVar[str] = (
+    description = (
         "Multiplies each score by the share of the item's ratings that is recent. A rating loses "
         "half of its weight in half_life days."
     )
