@@ -106,8 +106,7 @@ def server(monkeypatch):
                 archive.writestr(f"{folder}/{file}", content)
         server.archives[f"/{name}.zip"] = buffer.getvalue()
         sha256 = hashlib.sha256(buffer.getvalue()).hexdigest()
-        edition = datasets.MOVIELENS[name]._replace(sha256=sha256)
-        monkeypatch.setitem(datasets.MOVIELENS, name, edition)
+        monkeypatch.setitem(datasets.MOVIELENS, name, sha256)
     monkeypatch.setattr(datasets, "MOVIELENS_URL", f"http://127.0.0.1:{server.server_port}")
     monkeypatch.setattr(datasets, "MIRROR_URL", f"{datasets.MOVIELENS_URL}/mirror")
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from filelock import FileLock
+
 from poprec.errors import DataError
 from poprec.files import atomic, checksum
 from poprec.resources import progress
@@ -17,7 +19,6 @@ def fetch(urls: Sequence[str], sha256: str, path: Path, unpacked: Path | None = 
     had the user unpacked the file. They cannot be verified, and may be cut short, so they are
     only ever mentioned.
     """
-    from filelock import FileLock
 
     def is_there() -> bool:
         return path.is_file() and checksum(path) == sha256
