@@ -240,6 +240,24 @@ def test_each_users_items():
             Ratings(faulty)
 
 
+def test_a_series_of_ratings_is_not_read_as_items():
+    with pytest.raises(DataError, match=r"type Series.*a list of items"):
+        Ratings({1: pd.Series({10: 4, 11: 5}), 2: pd.Series({10: 3, 12: 1})})
+
+
+@pytest.mark.parametrize("names", [("user_id", "uri"), ("user", "uri", "rating", "shop", "day")])
+def test_a_dict_of_columns_is_not_read_as_users(names):
+    with pytest.raises(DataError, match="none is known to be the item"):
+        Ratings({name: [1001, 1002, 1003] for name in names})
+    people = ["user", "Ann", "Bob", "Cy", "Di"]
+    assert len(Ratings({name: [1, 2, 3] for name in people}).users) == 5
+
+
+def test_unix_milliseconds_stay_dates_if_their_unit_is_stated():
+    times = pd.DataFrame({"user": 1, "item": range(99), "time": JAN_31 * 1000 + np.arange(99)})
+    assert Ratings(times, time_unit="milliseconds").checksum() == Ratings(times).checksum()
+
+
 def test_a_stored_zero_is_a_rating_only_if_the_scale_says_so():
     matrix = sparse.csr_array(([1, 0, 5], ([0, 0, 1], [0, 1, 1])))
     with pytest.raises(DataError, match=r"stores zeros.*missing=0.*scale"):

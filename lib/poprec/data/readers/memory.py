@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 from scipy import sparse
 
-from poprec.data.readers.columns import Columns, positions_of
+from poprec.data.readers.columns import ROLES, Columns, header_score
 from poprec.data.readers.tables import MAX_COLUMNS, Table, frame_table, in_pandas
 from poprec.errors import DataError
 
@@ -20,17 +20,19 @@ def memory_table(data: Any, name: str, columns: Columns, zero_is_clear: bool) ->
     if sparse.issparse(data) and data.ndim == 2:
         return _matrix_table(data, name, zero_is_clear)
     if isinstance(data, Mapping):
-        if columns or (
-            len(data) <= MAX_COLUMNS
-            and positions_of("user", [*data])
-            and positions_of("item", [*data])
-        ):
-            return frame_table(pd.DataFrame(data), name)  # Its keys are columns, and no users.
+        if columns or _has_column_names(data):
+            return frame_table(pd.DataFrame(data), name)
         return _users_table(data, name)
     raise DataError(
         "Ratings takes a table of pandas, polars or Arrow, a SciPy sparse matrix, or "
         f"{{user: items}}; not {type(data).__name__}. For a file, use read_ratings."
     )
+
+
+def _has_column_names(data: Mapping[Any, Any]) -> bool:
+    """Among many keys, one known name may be that of a user."""
+    enough = 1 if len(data) <= len(ROLES) else 2
+    return len(data) <= MAX_COLUMNS and header_score([*data], None) >= enough
 
 
 def _matrix_table(matrix: Any, name: str, zero_is_clear: bool) -> Table:
@@ -50,10 +52,12 @@ def _users_table(users: Mapping[Any, Any], name: str) -> Table:
     rated = any(isinstance(own, Mapping) for own in users.values())
     frame: dict[str, list[Any]] = {"user": [], "item": [], "rating": []}
     for user, own in users.items():
-        if not is_list_like(own) or (rated and not isinstance(own, Mapping)):
+        # A Series may hold items, or ratings with the items in its index.
+        is_items = is_list_like(own) and not isinstance(own, pd.Series | pd.DataFrame)
+        if not (isinstance(own, Mapping) if rated else is_items):
             raise DataError(
-                f"In {name}, the user {user!r} has {own!r:.60}. Give every user a list of items, "
-                "or every user {item: rating}."
+                f"In {name}, the user {user!r} has a value of type {type(own).__name__}. Give "
+                "every user a list of items, or every user a dict {item: rating}."
             )
         items = sorted(own, key=str) if isinstance(own, Set) else list(own)
         frame["user"] += [user] * len(items)

@@ -48,7 +48,8 @@ def read_times(
         dates = written if dates is None else np.fmax(written, dates)
 
     times, meaning = (numbers, None) if dates is None else (dates, "dates")
-    if unit and not np.array_equal(numbers * SECONDS[unit], times if meaning else ()):
+    # Unix times stay dates if the stated unit is their own.
+    if unit and not (meaning and np.allclose(numbers * SECONDS[unit], times, rtol=1e-12)):
         times, meaning = numbers * SECONDS[unit], unit
         if dates is not None and not np.fmax.reduce(times) < _YEAR_2100:
             raise DataError(
