@@ -69,7 +69,7 @@ lint: .venv/with-lint
 	$(PY) .ci/notebook_outputs.py --check
 
 # Runs the notebooks and saves their outputs for a commit. With ONLY="03 05" it runs only those.
-notebooks: .venv/base
+notebooks: .venv/base $(if $(filter 11,$(ONLY)),.venv/with-torch)
 	$(PY) .ci/notebook_outputs.py $(ONLY)
 
 bench: .venv/with-bench
