@@ -301,3 +301,11 @@ def test_one_row_for_everyone_is_sorted_once_and_gives_the_same_lists(small, mon
     monkeypatch.setattr(resources, "BLOCK_CELLS", 200)
     assert Shared().fit(small).recommend(99).equals(whole)
     assert len(calls) == 2
+
+
+def test_a_saved_model_holds_no_user_who_was_filtered_out(small, tmp_path):
+    train = small.core(3).sample_users(10)
+    poprec.TopPop().fit(train).save(tmp_path / "model.npz")
+    loaded = poprec.load_model(tmp_path / "model.npz").train
+    assert len(train.without_core().users) > len(loaded.without_core().users) == 10
+    assert loaded.checksum() == train.checksum()

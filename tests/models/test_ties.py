@@ -78,3 +78,8 @@ def test_the_order_belongs_to_the_ids_and_not_to_the_rows(alike):
     start = {fewer.items.ids[0]: 5}
     whole, part = (Flat().fit(each).recommend_for(start, ITEMS)["item"] for each in (alike, fewer))
     assert whole[whole.isin(part)].tolist() == part.tolist()
+
+
+def test_the_id_0_does_not_win_every_tie():
+    train = poprec.Ratings({"someone": list(range(1000)), "other": [999]})
+    assert 0 not in Flat().fit(train).recommend(20, ["other"])["item"].tolist()

@@ -370,3 +370,11 @@ def test_run_folders_have_names_that_tell_them_apart(here):
     )
     own = resolve(data={"ratings": "books/ratings.csv"})
     assert default_folder(own).name[:-7] == "books_ratings"
+
+
+def test_a_table_keeps_the_digits_that_its_author_chose(small, tmp_path):
+    run = poprec.start("mine", ratings="insteval", out=tmp_path)
+    results = poprec.run_trials({"TopPop": poprec.TopPop()}, {"d": poprec.split(small)})
+    run.show("main", poprec.Study(results, ["ndcg"], digits=6, intervals=False).table())
+    value = results.rows["ndcg"].item()
+    assert f"**{value:.6f}** |" in (tmp_path / "results/main.md").read_text(encoding="utf-8")

@@ -58,8 +58,8 @@ def write_archive(
             return {"array": name}
         if sparse.issparse(value):
             kept = value if value.format == "csc" else value.tocsr()
-            parts = pack([kept.data, kept.indices, kept.indptr])
-            return {"sparse": parts, "shape": pack(kept.shape), "class": type(value).__name__}
+            cells = pack([kept.data, kept.indices, kept.indptr])
+            return {"sparse": cells, "shape": pack(kept.shape), "class": type(value).__name__}
         if isinstance(value, pd.DataFrame):
             columns = [[name, column.tolist()] for name, column in value.items()]
             return {"frame": columns, "index": value.index.tolist(), "kind": value.index.name}
@@ -69,7 +69,10 @@ def write_archive(
             return {"ids": value.ids.tolist(), "kind": value.kind}
         if isinstance(value, Ratings):
             if id(value) not in packed_ratings:
-                packed_ratings[id(value)] = {key: pack(getattr(value, key)) for key in PARTS}
+                # A model must not carry the users and items that were filtered out before its fit.
+                hidden = {"unfiltered": None, "filters": ()} if describe else {}
+                parts = {key: getattr(value, key) for key in PARTS} | hidden
+                packed_ratings[id(value)] = {key: pack(part) for key, part in parts.items()}
             return {"ratings": list(packed_ratings).index(id(value))}
         if describe is None:
             raise TypeError(f"A {type(value).__name__} cannot be saved.")

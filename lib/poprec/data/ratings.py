@@ -421,7 +421,7 @@ class Ratings:
         return frame if self.times is None else frame.assign(timestamp=self.times)
 
     def checksum(self) -> str:
-        """A SHA-256 of everything that a result can depend on."""
+        """A SHA-256 of everything that a result can depend on, but for `unfiltered`."""
         names = (self.users.ids.tolist(), self.items.ids.tolist(), self.scale, self.titles)
         digest = hashlib.sha256(repr(names).encode())
         if tuple(self.head) != Ratings.head:
@@ -433,8 +433,6 @@ class Ratings:
                 digest.update(np.ascontiguousarray(column).data)
         if self.log is not None:
             digest.update(self._with(**self.log, log=None).checksum().encode())
-        if self.unfiltered is not None:
-            digest.update(f"{self.unfiltered.checksum()} {[*map(list, self.filters)]}".encode())
         if self.times is not None and self.time_unit != "dates":
             digest.update(repr(self.time_unit).encode())
         if self.validation is not None:

@@ -14,7 +14,9 @@ from poprec.data.ids import Vocabulary
 @lru_cache(maxsize=8)
 def lots_of(known: Vocabulary) -> np.ndarray:
     """A different number for each ID, in the order of their hashes. The higher one wins a tie."""
-    return ranks(np.argsort(pd.util.hash_array(known.ids, categorize=False)))
+    hashes = pd.util.hash_array(known.ids, categorize=False)
+    hashes[hashes == 0] = 1 << 63  # the ID 0 hashes to 0, and would win every tie
+    return ranks(np.argsort(hashes))
 
 
 def highest_first(values: np.ndarray, lots: np.ndarray) -> np.ndarray:

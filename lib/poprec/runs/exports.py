@@ -30,7 +30,9 @@ def export(
 
 
 def as_table(exhibit: Exhibit, data: pd.DataFrame) -> Table:
-    return (Comparison if exhibit.kind == "comparison" else Table).of(data, exhibit.caption)
+    table = (Comparison if exhibit.kind == "comparison" else Table).of(data, exhibit.caption)
+    table.digits, table.intervals = exhibit.digits, exhibit.intervals
+    return table
 
 
 def redraw(run: Run, draft: Path, style: str, everything: bool = False) -> dict[str, Record]:

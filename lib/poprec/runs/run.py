@@ -75,6 +75,8 @@ class Exhibit(BaseModel):
     own: bool = False
     """Drawn by a notebook's own code, so that only the notebook can redraw it."""
     style: str = ""
+    digits: int | None = None
+    intervals: bool | None = None
 
     @property
     def exports(self) -> list[str]:

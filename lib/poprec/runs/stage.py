@@ -164,6 +164,7 @@ class Stage:
         if isinstance(table, Comparison):
             caption = f"{table.caption} {caption}".strip()
             exhibit = Exhibit(kind="comparison", name=name, caption=caption)
+            exhibit.digits, exhibit.intervals = table.digits, table.intervals
             return self._exhibit(exhibit, table.data, of)
         return self._exhibit(Exhibit(kind="table", name=name, caption=caption), table, of)
 

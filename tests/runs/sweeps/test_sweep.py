@@ -607,3 +607,27 @@ def test_digits_that_no_table_takes_are_refused_before_any_job(small, tmp_path):
     with pytest.raises(SettingsError, match="digits"):
         run(tmp_path / "out", small, "TopPop", digits=0)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_winner_of_tune_is_chosen_anew_on_each_split(small, tmp_path):
+    grid = {"factors": [2, 5]}
+    winner = poprec.tune(poprec.PureSVD(), small, grid).model  # has seen every test rating
+    in_plan = {"method": "PureSVD", "grid": grid}
+    methods = [
+        {"method": winner, "name": "winner"},
+        {"method": poprec.XQuAD(winner), "name": "around the winner"},
+        {"method": "xQuAD", "model": winner, "name": "on the winner"},
+        in_plan | {"name": "in the plan"},
+        {"method": winner.clone(), "name": "fixed"},
+    ]
+    plan = {"datasets": [small], "methods": methods, "seeds": 2, "figures": False}
+    tuned = poprec.sweep(plan, tmp_path).rows.groupby("label")["tuned"].agg(list)
+    assert tuned.pop("fixed") == ["", ""]
+    assert all(tuned["in the plan"])
+    assert tuned.tolist() == 4 * [tuned["in the plan"]]
+
+
+def test_a_tradeoff_needs_two_metrics(small, tmp_path):
+    plan = {"datasets": [small], "methods": ["TopPop"], "tradeoff": ["ndcg", "ndcg"]}
+    with pytest.raises(SettingsError, match="two different metrics"):
+        poprec.sweep(plan, tmp_path)

@@ -15,7 +15,7 @@ from poprec.errors import SettingsError
 from poprec.evaluation.fitting import settings_key
 from poprec.evaluation.methods import METHODS
 from poprec.evaluation.metrics import METRICS
-from poprec.evaluation.tuning import Goal, Objective, Tuned, combinations
+from poprec.evaluation.tuning import Goal, Objective, Tuned, as_tuned, combinations, tuning_seeds
 from poprec.models.base import SEED_SETTINGS, Recommender
 from poprec.models.configurable import is_built_in
 from poprec.models.factors.lightgcn import LightGCN
@@ -114,11 +114,14 @@ def _entry(table: dict[str, Any]) -> Entry:
         passed_on = settings.keys() & model.base.settings().keys() - {"model"}
         if isinstance(model, Wrapper):
             passed_on = settings.keys() - model.settings()
-        inner = inner or {"method": _name_in_methods(model.base) or model.base, "tune": tunes_base}
+        named = None if tuning_seeds(model.base) else _name_in_methods(model.base)
+        inner = inner or {"method": named or model.base, "tune": tunes_base}
         base = _entry({"version": version} | inner | {key: settings[key] for key in passed_on})
 
     tuned_base = base.method if base and isinstance(base.method, Tuned) else None
     method = Tuned(configured, {}, base=tuned_base) if tuned_base else configured
+    if tuning_seeds(model) and not settings:  # chosen on ratings that the sweep's splits may test
+        method = as_tuned(model)
     if goal:
         grid = _checked_grid(kind, configured, grid, settings)
         tuned = Tuned(configured, grid, goal, tuned_base, fixed=tuple(settings))

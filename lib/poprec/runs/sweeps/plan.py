@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import pandas as pd
-from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf, NonNegativeInt, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+)
 
 from poprec.data.ratings import Ratings
 from poprec.data.splits import as_split, check_disjoint
@@ -110,6 +118,13 @@ class Plan(Strict):
     digits: Annotated[int, Field(ge=1, le=12)] | None = None
     intervals: bool | None = None
     figures: bool = True
+
+    @field_validator("tradeoff")
+    @classmethod
+    def _axes_differ(cls, axes: list[Any]) -> list[Any]:
+        if axes[0] == axes[1]:
+            raise ValueError("give two different metrics")
+        return axes
 
     def read_data(self) -> dict[str, Data]:
         names = [d.title if isinstance(d, Source) else d.ratings.name for d in self.datasets]

@@ -61,6 +61,7 @@ def _parts(value: Any) -> Iterator[Any]:
     match value:
         case Tuned():
             yield from _parts([value.model, value.grid, value.values, value.metric, value.base])
+            yield from _parts([value.n, value.validation, value.relevant, value.users])
         case Scores() if not value.retrainable:  # whose text holds a digest of the scores
             yield from _parts([type(value), value.settings() | {"scores": repr(value.scores)}])
         case Recommender():

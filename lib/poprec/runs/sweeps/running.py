@@ -78,8 +78,9 @@ def _jobs(plan: Plan, entries: dict[str, Entry], data: dict[str, Data]) -> list[
     # The model behind fixed scores has seen the test ratings of every split but its own.
     keeps_split = not all(entry.model.retrainable for entry in entries.values())
     for dataset, each in data.items():
-        checksums = [part.checksum() for part in (each.ratings, each.test) if part]
-        content = digest(checksums, each.ratings.split_rule, each.filters)[:16]
+        ratings = each.ratings
+        checksums = [part.checksum() for part in (ratings, ratings.unfiltered, each.test) if part]
+        content = digest(checksums, ratings.split_rule, ratings.filters, each.filters)[:16]
         cuts = {each.wording(cut): cut for cut in ([Cut()] if each.test else plan.splits)}
         for cut, (label, entry) in product(cuts.values(), entries.items()):
             is_drawn = not each.test and cut.split not in ("ra", "rb", "time")
