@@ -1,11 +1,6 @@
 """LightGCN beside RecBole 1.2.1. It takes about eight minutes, most of them RecBole's.
 
-RecBole needs an environment of its own, whose Python is given as --recbole:
-
-    python -m venv recbole
-    recbole/bin/pip install numpy==1.26.4 scipy==1.12.0 "pandas<2.3" torch==2.13.0 scikit-learn \
-        colorlog colorama pyyaml tensorboard thop tabulate texttable psutil tqdm "setuptools<80"
-    recbole/bin/pip install --no-deps recbole==1.2.1
+RecBole needs an environment of its own, which `make bench-lightgcn` builds.
 """
 
 import argparse
@@ -150,9 +145,7 @@ def write(columns: dict[str, dict[str, str]], sentences: list[str]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
     jobs = IN_THE_TABLE | BELOW_IT
     parser.add_argument("job", nargs="?", choices=jobs, help="run only this, and write no table")
     parser.add_argument("--recbole", required=True, help="the Python that has RecBole")
