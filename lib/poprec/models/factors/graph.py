@@ -28,9 +28,11 @@ class TorchGraph:
 
     def __init__(self, train: Ratings, layers: int, device: str) -> None:
         graph, self.layers = adjacency(train), layers
-        parts = map(torch.from_numpy, (graph.indptr, graph.indices, graph.data))
+        indptr, indices, weights = map(torch.from_numpy, (graph.indptr, graph.indices, graph.data))
         with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors "beta"
-            self.matrix = torch.sparse_csr_tensor(*parts, size=graph.shape, device=device)
+            self.matrix = torch.sparse_csr_tensor(
+                indptr, indices, weights, graph.shape, device=device
+            )
 
     def mean_of_layers(self, table: Tensor) -> Tensor:
         """(E + ÂE + ... + Â^L·E)/(L + 1), as E + Â(E + Â(...))."""
