@@ -106,7 +106,7 @@ def test_measures_that_need_ratings_say_so_on_implicit_data():
 
 
 def test_a_formula_under_the_decorator_is_a_full_metric(small):
-    @metric("Hits@top", needs_relevant=True, bounds=(0, np.inf))
+    @metric("Hits@top", needs_relevant=True)
     def hit_count(lists):
         return lists.hits
 
@@ -116,6 +116,7 @@ def test_a_formula_under_the_decorator_is_a_full_metric(small):
             {"a": poprec.EASE()}, train, test, metrics=["hit_count", "precision"]
         )
         assert table.data["value"][0] == pytest.approx(10 * table.data["value"][1])
+        assert 1 < table.data["high"][0] == pytest.approx(10 * table.data["high"][1])
         assert "Hits@top" in table.to_markdown()
         assert poprec.tune(poprec.EASE(), train, metric="hit_count").trials["hit_count"].max() > 0
     finally:

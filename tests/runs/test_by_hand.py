@@ -102,9 +102,11 @@ EXPORT = "run.show('table', table);"
     ],
 )
 def test_an_old_table_is_not_exported_under_a_new_value(cell, before, after, message):
-    cell(START.format(before), COMPUTE, EXPORT, "run.show('other', table);", START.format(after))
-    with pytest.raises(SettingsError, match=f"made with {message}"):
-        cell(EXPORT)
+    cell(START.format(before), COMPUTE, EXPORT, "run.show('other', table);")
+    cell("old = run.table('table')", START.format(after))
+    for export in (EXPORT, "run.show('old', old);"):
+        with pytest.raises(SettingsError, match=f"made with {message}"):
+            cell(export)
     cell(COMPUTE, EXPORT)
     assert poprec.Run("run").table("table")["used"].item() == 2
     assert {path.stem for path in Path("run/results").iterdir()} == {"table"}

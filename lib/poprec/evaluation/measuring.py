@@ -29,7 +29,8 @@ class Metric:
     _: KW_ONLY
     higher_is_better: bool | None = True
     """None where neither direction is better in itself."""
-    bounds: tuple[float, float] = (0, 1)
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    """Its lowest and highest possible values, at which intervals are cut off."""
     needs_relevant: bool = False
     needs_train: bool = False
     needs_ratings: bool = False
@@ -45,7 +46,7 @@ class Metric:
     @classmethod
     def of_own(cls, function: OwnMetric) -> Self:
         higher = getattr(function, "higher_is_better", None)
-        return cls("", function, higher_is_better=higher, bounds=(-np.inf, np.inf), is_own=True)
+        return cls("", function, higher_is_better=higher, is_own=True)
 
     @property
     def better(self) -> str:

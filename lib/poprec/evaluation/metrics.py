@@ -1,7 +1,8 @@
 """Every metric, as a function with its formula; and `evaluate`, which takes them.
 
 To add one, write its function here under `@metric`. It is then known to `evaluate`, `compare`,
-tuning, sweeps and tables by its function's name. top_lists.py says what `lists` offers.
+tuning, sweeps and tables by its function's name. top_lists.py says what `lists` offers, and
+`Metric` in measuring.py lists the traits.
 
 A function gives cutoffs x users, with NaN to leave a user out, and the metric is their mean.
 Below, n is the cutoff, r a rank, R a user's relevant test items, and n_i an item's number of
@@ -30,6 +31,7 @@ Metrics: TypeAlias = str | OwnMetric | Sequence[str | OwnMetric]
 Users: TypeAlias = np.ndarray | slice
 
 METRICS: dict[str, Metric] = {}
+ZERO_TO_ONE = (0, 1)
 
 
 def metric(heading: str, name: str = "", **traits: Any) -> Callable[[Formula], Formula]:
@@ -45,19 +47,19 @@ def metric(heading: str, name: str = "", **traits: Any) -> Callable[[Formula], F
 # Accuracy. With `needs_relevant`, the users who have no relevant test item are left out.
 
 
-@metric("precision", needs_relevant=True)
+@metric("precision", needs_relevant=True, bounds=ZERO_TO_ONE)
 def precision(lists: JudgedLists) -> np.ndarray:
     """hits / n"""
     return lists.hits / lists.n
 
 
-@metric("recall", needs_relevant=True)
+@metric("recall", needs_relevant=True, bounds=ZERO_TO_ONE)
 def recall(lists: JudgedLists) -> np.ndarray:
     """hits / |R|"""
     return lists.hits / lists.relevant
 
 
-@metric("nDCG", needs_relevant=True)
+@metric("nDCG", needs_relevant=True, bounds=ZERO_TO_ONE)
 def ndcg(lists: JudgedLists) -> np.ndarray:
     """Σ_r hit_r / log₂(r + 1), divided by that of a list that begins with min(|R|, n) hits."""
     dcg = lists.sum_to_n(lists.is_hit * (1 / np.log2(lists.ranks + 1)))
@@ -66,39 +68,40 @@ def ndcg(lists: JudgedLists) -> np.ndarray:
     return dcg / ideal[most_hits - 1]
 
 
-@metric("MAP", name="map", needs_relevant=True)
+@metric("MAP", name="map", needs_relevant=True, bounds=ZERO_TO_ONE)
 def average_precision(lists: JudgedLists) -> np.ndarray:
     """Σ_r hit_r · (hits up to r) / r, divided by |R|."""
     hits_so_far = lists.is_hit.cumsum(axis=0, dtype=np.int32)
     return lists.sum_to_n(lists.is_hit * hits_so_far / lists.ranks) / lists.relevant
 
 
-@metric("MRR", needs_relevant=True)
+@metric("MRR", needs_relevant=True, bounds=ZERO_TO_ONE)
 def mrr(lists: JudgedLists) -> np.ndarray:
     """1 / the rank of the first hit, or 0 with none."""
     return (lists.hits > 0) / (lists.is_hit.argmax(axis=0) + 1)
 
 
-@metric("hit rate", needs_relevant=True)
+@metric("hit rate", needs_relevant=True, bounds=ZERO_TO_ONE)
 def hit_rate(lists: JudgedLists) -> np.ndarray:
     """1 with any hit, or else 0."""
     return np.sign(lists.hits)
 
 
-_SHARE: dict[str, Any] = {
+_OF_RATED: dict[str, Any] = {
+    "bounds": ZERO_TO_ONE,
     "needs_ratings": True,
     "is_ratio": True,
     "beside": ("rated", "disliked", "liked"),
 }
 
 
-@metric("disliked share", higher_is_better=False, **_SHARE)
+@metric("disliked share", higher_is_better=False, **_OF_RATED)
 def disliked_share(lists: JudgedLists) -> Ratio:
     """Of all the listed items that have a test rating, the share that is disliked (ours)."""
     return Ratio(lists.disliked, lists.rated)
 
 
-@metric("liked share", **_SHARE)
+@metric("liked share", **_OF_RATED)
 def liked_share(lists: JudgedLists) -> Ratio:
     """Of all the listed items that have a test rating, the share that is liked (ours)."""
     return Ratio(lists.liked, lists.rated)
@@ -107,13 +110,13 @@ def liked_share(lists: JudgedLists) -> Ratio:
 # Popularity bias. Without `per_user`, a formula gives one value at each cutoff for some `users`.
 
 
-@metric("coverage", needs_train=True, per_user=False)
+@metric("coverage", needs_train=True, per_user=False, bounds=ZERO_TO_ONE)
 def coverage(lists: TopLists, users: Users) -> np.ndarray:
     """The share of the training items that are in some list."""
     return (lists.times_listed(users) > 0).mean(axis=1)
 
 
-@metric("Gini", higher_is_better=False, needs_train=True, per_user=False)
+@metric("Gini", higher_is_better=False, needs_train=True, per_user=False, bounds=ZERO_TO_ONE)
 def gini(lists: TopLists, users: Users) -> np.ndarray:
     """Σ_k (2k − I − 1) · x_k / (I · Σ x), for how often the I items are listed: x_1 ≤ ... ≤ x_I."""
     exposure, size = np.sort(lists.times_listed(users)), len(lists.train.items)
@@ -133,13 +136,13 @@ def arp(lists: TopLists) -> np.ndarray:
     return lists.mean_of(lists.train.item_counts, if_unseen=0)
 
 
-@metric("APLT", needs_train=True, uses_head=True)
+@metric("APLT", needs_train=True, uses_head=True, bounds=ZERO_TO_ONE)
 def aplt(lists: TopLists) -> np.ndarray:
     """Average percentage of long tail: the share of a list that is outside the head."""
     return lists.mean_of(~lists.of_train(in_head), if_unseen=True)
 
 
-@metric("UPD", higher_is_better=False, needs_train=True)
+@metric("UPD", higher_is_better=False, needs_train=True, bounds=ZERO_TO_ONE)
 def upd(lists: TopLists) -> np.ndarray:
     """User popularity deviation: the Jensen-Shannon divergence between how a user's ratings and
     their list are spread over three bands of popularity."""
@@ -171,13 +174,13 @@ def weighted_recall(lists: JudgedLists, weights: np.ndarray) -> np.ndarray:
     return lists.weighted_hits(weights) / or_nan(lists.weighted_relevant(weights))
 
 
-@metric("tail recall", needs_train=True, uses_head=True)
+@metric("tail recall", needs_train=True, uses_head=True, bounds=ZERO_TO_ONE)
 def tail_recall(lists: JudgedLists) -> np.ndarray:
     """Recall of the items outside the head, including those that training never saw."""
     return weighted_recall(lists, np.append(~lists.of_train(in_head), True))
 
 
-@metric("IPS recall", needs_train=True)
+@metric("IPS recall", needs_train=True, bounds=ZERO_TO_ONE)
 def ips_recall(lists: JudgedLists) -> np.ndarray:
     """Recall with w_i = n_i^−power. An item that training never saw counts as n_i = 1."""
     return weighted_recall(lists, np.append(lists.train.item_counts, 1.0) ** -lists.ips_power)
@@ -227,8 +230,8 @@ def listed_share(lists: JudgedLists, group: np.ndarray) -> np.ndarray:
 
 
 ITEM_GROUP_METRICS = {
-    "group_recall": Metric("group recall", weighted_recall),
-    "listed_share": Metric("listed share", listed_share, higher_is_better=None),
+    "group_recall": Metric("group recall", weighted_recall, bounds=ZERO_TO_ONE),
+    "listed_share": Metric("listed share", listed_share, higher_is_better=None, bounds=ZERO_TO_ONE),
 }
 """What a study takes of each of its item groups."""
 

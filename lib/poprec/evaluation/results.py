@@ -83,6 +83,7 @@ class Results:
         splits: each dataset's (train, test) for its first seed, with only the tested users.
         bases: each re-ranker's model among the methods.
         families: the rows that summaries.py has worked out, kept for the next table.
+        more_seeds: what a caption tells its reader to use, where one seed allows no test.
     """
 
     def __init__(
@@ -103,6 +104,7 @@ class Results:
         self.splits: dict[str, tuple[Ratings, Ratings]] = {}
         self.bases: dict[str, str | None] = {}
         self.families: dict[Any, Any] = {}
+        self.more_seeds = "seeds=5"
         self._as_fitted = False
         self._held_out: HeldOut | None = None
         self._item_members: dict[str, np.ndarray] | None = None

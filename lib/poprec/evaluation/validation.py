@@ -34,7 +34,9 @@ class ValidationSet:
             rest, held = validation_split(train, how, seed)
             rule = dict(rest.split_rule or {})
             self.is_drawn = rule["how"] != "time"
-            self.cut = ", ".join([rule.pop("how"), *(f"{k} {v:.3g}" for k, v in rule.items())])
+            kind = rule.pop("how")
+            amounts = " or ".join(f"{name} {value:.3g}" for name, value in rule.items())
+            self.cut = f"{kind}, the fewer of {amounts}" if len(rule) > 1 else f"{kind}, {amounts}"
         known = HeldOut(rest, held, relevant).test
         self.held_out = HeldOut(rest, known.sample_users(users, seed), relevant)
         self.is_drawn |= len(self.held_out.users) < len(known.users)

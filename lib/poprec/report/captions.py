@@ -67,7 +67,9 @@ def _untested(results: Results) -> str:
     names = dict.fromkeys(method for name in results.datasets for method in results.untested(name))
     if not names:
         return ""
-    return f"One seed cannot test a difference that involves {_some(names)}; use seeds=5."
+    return (
+        f"One seed cannot test a difference that involves {_some(names)}; use {results.more_seeds}."
+    )
 
 
 def _some(names: Collection[str], most: int = 6) -> str:

@@ -179,7 +179,7 @@ class Study:
         names = captions.listing(map(heading, data["metric"].unique()))
         caption = (
             f"{names} of the top {data['n'][0]} against {heading(setting)}, on {self._datasets}. "
-            f"The values are evenly spaced.{self._note(data)}"
+            f"The values are drawn at equal distances.{self._note(data)}"
         )
         return Chart("sensitivity", table, caption, {"along": heading(setting)})
 

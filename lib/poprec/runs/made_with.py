@@ -28,7 +28,7 @@ def check(made: Any, origin: Origin) -> None:
     for each in _parts(made):
         if id(each) in _origins and (earlier := _origins[id(each)].differences(origin)):
             raise SettingsError(
-                f"This rests on a result that was made with {', '.join(earlier)}, unlike this run. "
+                f"This uses a result that was made with {', '.join(earlier)}, unlike this run. "
                 "Run the cells below poprec.start again. To export an old table on purpose, give "
                 "its .copy()."
             )

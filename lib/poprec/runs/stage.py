@@ -175,7 +175,7 @@ class Stage:
         store.check_settings(folder, self._origin.settings)
         if not (run := Run(folder)).origin.has_data_of(self._origin):
             raise SettingsError(f"The data has changed since {name!r} was made. Run it again.")
-        return run.table(name)
+        return self._marked_in_notebook(run.table(name))
 
     def note(self, message: str) -> None:
         """Say something here, on the command line and in the report."""
@@ -229,9 +229,8 @@ class Stage:
             export(exhibit, table, draft, self.settings.style, **drawing)
             by_name = {each.name.casefold(): each for each in [*record.exhibits, exhibit]}
             record.exhibits = list(by_name.values())
-        # A script runs in order, and may well export one table with several settings.
-        if get_ipython() and isinstance(given, pd.DataFrame | pd.Series):
-            made_with.mark(given, self._made_with)
+        if isinstance(given, pd.DataFrame | pd.Series):
+            self._marked_in_notebook(given)
         if exhibit.kind == "figure":
             shown = Shown.figure(self.folder / "figures" / f"{exhibit.name}.png", exhibit.caption)
         else:
@@ -263,6 +262,10 @@ class Stage:
             notes: list[str] | None = None if self._in_batch else []
             store.publish(self.folder, draft, {self.name: record}, shared, notes)
             self._written.update(written)
+
+    def _marked_in_notebook(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A script runs in order, and may well export one table with several settings."""
+        return made_with.mark(table, self._made_with) if get_ipython() else table
 
     def _shown(self, shown: Shown, files: list[str]) -> Shown:
         # A batch run's notebook is read later, from the run folder's notebooks/.
