@@ -69,9 +69,9 @@ def recbole(python: str, like: poprec.LightGCN, train: poprec.Ratings) -> tuple[
 
 
 def epoch_seconds(model: poprec.LightGCN, train: poprec.Ratings) -> float:
-    """A whole fit over its epochs, so our time includes the setup, and RecBole's does not."""
-    model.clone(epochs=1).fit(train.sample_users(100))  # compiles
-    return in_turn(lambda: model.fit(train), repeats=3)[0].seconds / model.epochs
+    """The median of five epochs. As for RecBole, building the graph is left out."""
+    with model._started(train)._trainer() as trainer:
+        return in_turn(trainer.epoch, repeats=5)[0].seconds
 
 
 def faster(ours: float, theirs: float, target: float) -> str:
@@ -83,8 +83,8 @@ def epochs(options: argparse.Namespace, dataset: str) -> Iterator[Row]:
     model = poprec.LightGCN(**EQUAL, epochs=1)
     theirs = recbole(options.recbole, model, train)[0]
     yield "RecBole's epoch", duration(theirs)
-    yield "Ours (12×)", faster(epoch_seconds(model.clone(epochs=2), train), theirs, 12)
-    own = epoch_seconds(Margin(**EQUAL, epochs=2), train)
+    yield "Ours (12×)", faster(epoch_seconds(model, train), theirs, 12)
+    own = epoch_seconds(Margin(**EQUAL), train)
     yield "With one's own loss (10×)", faster(own, theirs, 10)
 
     seconds, fitted = once(lambda: poprec.LightGCN().fit(train))
@@ -107,7 +107,7 @@ def growth(options: argparse.Namespace, dataset: str) -> Iterator[Row]:
     train, _ = split(dataset, options.data_dir)
     sizes = np.array([*train.matrix.shape, len(train)])
     small, large = (poprec.Ratings(synthetic.like_a_shop(*k * sizes, 0.7)) for k in (1, 10))
-    model = poprec.LightGCN(epochs=2)
+    model = poprec.LightGCN()
     ratio = epoch_seconds(model, large) / epoch_seconds(model, small)
     yield "Time for ten times the data (15×)", marked(times(ratio), ratio <= 15)
 
@@ -128,7 +128,7 @@ def gowalla(options: argparse.Namespace) -> str:
     program = f"import poprec, synthetic; poprec.LightGCN().fit({data})"
     seconds, peak = watched([sys.executable, "-c", program], cwd=Path(__file__).parent)
     train = poprec.Ratings(synthetic.like_a_shop(*GOWALLA))
-    epoch = epoch_seconds(poprec.LightGCN(**EQUAL, epochs=1), train)
+    epoch = epoch_seconds(poprec.LightGCN(**EQUAL), train)
     return (
         f"Gowalla's shape: {duration(epoch)} an epoch; a default fit takes {duration(seconds)} "
         f"and {peak:.1f} GB."

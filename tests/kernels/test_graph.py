@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from poprec.kernels.graph import PART, Links, add_gradient, mean_of_layers, pair_scores
+from poprec.kernels.graph import AHEAD, PART, Links, add_gradient, mean_of_layers, pair_scores
 
 
 def plain_mean(rated, table, layers):
@@ -22,7 +22,7 @@ def test_the_kernel_gives_the_mean_of_the_layers(small, layers):
     table = rng.standard_normal((len(rows), 2 * PART), np.float32)
     out, scratch = np.empty_like(table), np.empty((2 * len(rows), PART), np.float32)
     for part in range(2):
-        links = Links(graph.indptr, graph.indices.astype(np.uint32), rows)
+        links = Links(graph.indptr, np.pad(graph.indices, (0, AHEAD)).astype(np.uint32), rows)
         mean_of_layers(links, layers, table, part, scratch, out)
     np.testing.assert_allclose(out, plain_mean(rated.toarray(), table, layers), atol=1e-5)
 
@@ -42,11 +42,11 @@ def test_the_scores_and_their_gradient_add_up_repeated_rows():
 
 
 @pytest.mark.torch
-@pytest.mark.parametrize("layers", [0, 1, 3])
+@pytest.mark.parametrize("layers", [1, 3])
 def test_products_and_gradients_equal_those_of_torch(small, layers):
     import torch
 
-    from poprec.models.factors.graph import KernelGraph, TorchGraph, propagate
+    from poprec.models.factors.graph import KernelGraph, TorchGraph
 
     rng = np.random.default_rng(0)
     start = rng.standard_normal((sum(small.matrix.shape), 2 * PART), np.float32)
@@ -54,16 +54,16 @@ def test_products_and_gradients_equal_those_of_torch(small, layers):
     items = torch.tensor(np.stack([small.item_rows, rng.permutation(small.item_rows)])).long()
     own, kernels = TorchGraph(small, layers, "cpu"), KernelGraph(small, layers, 2 * PART)
 
-    def outcome(final_of, graph):
-        table = torch.tensor(start, requires_grad=True)
-        final = final_of(table)
+    def back_from(final, graph):
         graph.scores(final, users, items + len(small.users)).sigmoid().sum().backward()
-        return final.detach(), table.grad
 
-    expected = outcome(own.mean_of_layers, own)  # by torch's own gradient of the sparse product
-    np.testing.assert_allclose(
-        expected[0], plain_mean(small.rated.toarray(), start, layers), atol=1e-5
-    )
-    for graph in (kernels, own):
-        found = outcome(lambda table, graph=graph: propagate(graph, table), graph)
-        torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-4)
+    table = torch.tensor(start, requires_grad=True)
+    expected = own.mean_of_layers(table, torch.empty_like(table))
+    back_from(expected, own)  # by torch's own gradient of the sparse product
+    plain = plain_mean(small.rated.toarray(), start, layers)
+    np.testing.assert_allclose(expected.detach(), plain, atol=1e-5)
+
+    final = kernels.mean_of_layers(table.detach(), torch.empty_like(table)).requires_grad_()
+    back_from(final, kernels)
+    gradient = kernels.mean_of_layers(final.grad, torch.empty_like(table))
+    torch.testing.assert_close((final, gradient), (expected, table.grad), rtol=1e-3, atol=1e-4)

@@ -14,7 +14,8 @@ Array = np.ndarray
 
 PART = 32
 """The columns that are taken together. Their sums stay in registers, and their rows in cache."""
-_AHEAD = 16
+AHEAD = 16
+"""A neighbour's row is fetched so many edges before its use."""
 
 
 class Links(NamedTuple):
@@ -22,6 +23,7 @@ class Links(NamedTuple):
 
     indptr: Array
     indices: Array
+    """With AHEAD more at the end, which spares a check at every edge."""
     rows: Array
     """Each node's row in a table."""
 
@@ -43,7 +45,7 @@ def mean_of_layers(
     `scratch` holds two such layers.
     """
     indptr, indices, rows = links
-    parts, nodes, last = table.shape[1] // PART, len(rows), np.uint64(len(indices) - 1)
+    parts, nodes = table.shape[1] // PART, len(rows)
     d = np.float32(1) / np.sqrt(np.diff(indptr).astype(np.float32))
     before, after = scratch[:nodes], scratch[nodes:]
     for node in range(nodes):
@@ -58,7 +60,7 @@ def mean_of_layers(
             total = load_wide(before, indices[indptr[node]], PART)
             # Unsigned, to spare the check for a negative index.
             for edge in range(np.uint64(indptr[node] + 1), np.uint64(indptr[node + 1])):
-                _fetch(before, np.int64(indices[min(edge + np.uint64(_AHEAD), last)]) * PART)
+                _fetch(before, np.int64(indices[edge + np.uint64(AHEAD)]) * PART)
                 total = total + load_wide(before, indices[edge], PART)
             total = own + d[node] * total
             if layer < layers:

@@ -1,4 +1,4 @@
-"""LightGCN's two costly steps in a form that torch can differentiate. This file needs torch.
+"""LightGCN's two costly steps on tensors: the layers and the scores. This file needs torch.
 
 A table has a row for each user and then for each item.
 """
@@ -12,7 +12,7 @@ from scipy import sparse
 from torch import Tensor
 
 from poprec.data.ratings import Ratings
-from poprec.kernels.graph import PART, Links, add_gradient, mean_of_layers, pair_scores
+from poprec.kernels.graph import AHEAD, PART, Links, add_gradient, mean_of_layers, pair_scores
 from poprec.kernels.lanes import padded
 from poprec.resources import parallel_map
 
@@ -34,12 +34,12 @@ class TorchGraph:
                 indptr, indices, weights, graph.shape, device=device
             )
 
-    def mean_of_layers(self, table: Tensor) -> Tensor:
-        """(E + ÂE + ... + Â^L·E)/(L + 1), as E + Â(E + Â(...))."""
+    def mean_of_layers(self, table: Tensor, out: Tensor) -> Tensor:
+        """out = (E + ÂE + ... + Â^L·E)/(L + 1), as E + Â(E + Â(...))."""
         total = table
         for _ in range(self.layers):
             total = table + self.matrix @ total
-        return total / (self.layers + 1)
+        return out.copy_(total / (self.layers + 1))
 
     def scores(self, table: Tensor, users: Tensor, items: Tensor) -> Tensor:
         """The inner product of each user's row with that of each item in their column."""
@@ -54,13 +54,12 @@ class KernelGraph:
         users, items = (n.argsort(stable=True) for n in (train.user_counts, train.item_counts))
         rows = np.append(users, items + len(users))
         graph = adjacency(train)[rows][:, rows].tocsc()  # which sorts the neighbours
-        self.links = Links(graph.indptr, graph.indices.astype(np.uint32), rows)
+        self.links = Links(graph.indptr, np.pad(graph.indices, (0, AHEAD)).astype(np.uint32), rows)
         self.scratch = [padded(np.zeros((2 * len(rows), PART))) for _ in range(width // PART)]
         self.layers = layers
 
-    def mean_of_layers(self, table: Tensor) -> Tensor:
-        table = table.detach().contiguous()
-        out = torch.empty_like(table)
+    def mean_of_layers(self, table: Tensor, out: Tensor) -> Tensor:
+        table = table.contiguous()
 
         def fill(part: int) -> None:
             scratch = self.scratch[part]
@@ -71,24 +70,6 @@ class KernelGraph:
 
     def scores(self, table: Tensor, users: Tensor, items: Tensor) -> Tensor:
         return _Scores.apply(table, users.numpy(), items.numpy())
-
-
-def propagate(graph: TorchGraph | KernelGraph, table: Tensor) -> Tensor:
-    """The final vectors, with their gradient."""
-    return _Propagation.apply(table, graph) if graph.layers else table
-
-
-class _Propagation(torch.autograd.Function):
-    """Â is symmetric, so the gradient is the same product."""
-
-    @staticmethod
-    def forward(ctx: Any, table: Tensor, graph: TorchGraph | KernelGraph) -> Tensor:
-        ctx.graph = graph
-        return graph.mean_of_layers(table)
-
-    @staticmethod
-    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor, None]:
-        return propagate(ctx.graph, slopes), None
 
 
 class _Scores(torch.autograd.Function):

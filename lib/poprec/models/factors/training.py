@@ -14,7 +14,7 @@ from torch import Tensor
 from poprec.errors import DataError, DivergenceError, SettingsError
 from poprec.kernels.bpr import draw_triples
 from poprec.kernels.graph import PART
-from poprec.models.factors.graph import KernelGraph, TorchGraph, propagate
+from poprec.models.factors.graph import KernelGraph, TorchGraph
 
 if TYPE_CHECKING:
     from poprec.models.factors.lightgcn import LightGCN
@@ -89,7 +89,7 @@ class Trainer:
         self.counts = self._tensor(train.user_counts), self._tensor(train.item_counts)
         start = self.rng.standard_normal((sum(train.matrix.shape), k), np.float32) * 0.1 / k**0.5
         # The columns that fill up a row for the kernels get no gradient, and so they stay 0.
-        self.table = self._tensor(np.pad(start, [(0, 0), (0, -k % PART)])).requires_grad_()
+        self.table = self._tensor(np.pad(start, [(0, 0), (0, -k % PART)]))
         self.graph = (
             KernelGraph(train, model.layers, self.table.shape[1])
             if model.device == "cpu"
@@ -115,7 +115,7 @@ class Trainer:
         # Adam would take as long a step for a last batch of a few pairs, so all are of one size.
         batches = rows.tensor_split(ceil(len(triples) / size), dim=1)
         self.losses.append(torch.stack([self._step(*batch) for batch in batches]).mean().item())
-        if not (np.isfinite(self.losses[-1]) and self.table.detach().sum().isfinite()):
+        if not (np.isfinite(self.losses[-1]) and self.table.sum().isfinite()):
             raise DivergenceError(
                 f"The loss of {type(self.model).__name__} or its gradient became NaN or infinite "
                 f"in epoch {len(self.losses)}. Check the loss, or lower learning_rate."
@@ -123,29 +123,37 @@ class Trainer:
 
     def learned(self) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
         """Copies of the users' and items' final vectors, and of the model's own parameters."""
-        table = _array(propagate(self.graph, self.table.detach())[:, : self.model.factors])
+        table = _array(self._propagated(self.table)[:, : self.model.factors])
         p, q = np.split(table, [len(self.counts[0])])
         return p, q, {name: _array(values) for name, values in self.parameters.items()}
 
     def _step(self, users: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
         model, table = self.model, self.table
-        rows, final = (users, positives, negatives), propagate(self.graph, table)
+        rows, final = (users, positives, negatives), self._propagated(table).requires_grad_()
         batch = Batch(*rows, *self.counts, self.parameters, self.graph, final, model.factors)
         loss = model.loss(batch)
-        self.optimiser.zero_grad()
+        for values in self.parameters.values():
+            values.grad = None
         if isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad:
             loss.backward()
-        if table.grad is None:
+        if final.grad is None:
             raise SettingsError(
                 f"{type(model).__name__}.loss must return one number, such as a .mean(), that "
                 "torch's functions computed from the batch's scores or vectors."
             )
+        # Â is symmetric, so the gradient goes back through the same product.
+        table.grad = self._propagated(final.grad, out=table.grad)
         # The gradient of λ/2·(|e_u|² + |e_i|² + |e_j|²), averaged over the batch.
         items = torch.cat([positives, negatives]) + len(self.counts[0])
         times = torch.cat([users, items]).bincount(minlength=len(table)).float()
-        table.grad.addcmul_(times[:, None], table.detach(), value=model.regularisation / len(users))
+        table.grad.addcmul_(times[:, None], table, value=model.regularisation / len(users))
         self.optimiser.step()
         return loss.detach()
+
+    def _propagated(self, table: Tensor, out: Tensor | None = None) -> Tensor:
+        if not self.model.layers:
+            return table.detach()
+        return self.graph.mean_of_layers(table, torch.empty_like(table) if out is None else out)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.model.device)
