@@ -35,6 +35,16 @@ def _fetch(table: Array, offset: int) -> None:
     prefetch(table, offset + 16)
 
 
+@inlined
+def _fetch_pair(table: Array, users: Array, items: Array, t: int) -> None:
+    """Ask early for the rows of a later place in the batch."""
+    t, width = min(t + 4, len(users) - 1), table.shape[1]
+    for column in range(0, width, PART):
+        _fetch(table, users[t] * width + column)
+        for k in range(len(items)):
+            _fetch(table, items[k, t] * width + column)
+
+
 @kernel
 def mean_of_layers(
     links: Links, layers: int, table: Array, part: int, scratch: Array, out: Array
@@ -75,6 +85,7 @@ def pair_scores(table: Array, users: Array, items: Array) -> Array:
     """scores[k, t] = table[users[t]]·table[items[k, t]]"""
     parts, scores = table.shape[1] // PART, np.zeros(items.shape, np.float32)
     for t, user in enumerate(users):
+        _fetch_pair(table, users, items, t)
         for k in range(len(items)):
             for part in range(parts):
                 u, i = user * parts + part, items[k, t] * parts + part
@@ -87,6 +98,8 @@ def add_gradient(table: Array, users: Array, items: Array, slopes: Array, out: A
     """Add to `out` the gradient of Σ slopes·pair_scores with respect to the table."""
     parts = table.shape[1] // PART
     for t, user in enumerate(users):
+        _fetch_pair(table, users, items, t)
+        _fetch_pair(out, users, items, t)
         for k in range(len(items)):
             for part in range(parts):
                 u, i, slope = user * parts + part, items[k, t] * parts + part, slopes[k, t]

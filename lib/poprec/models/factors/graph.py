@@ -23,6 +23,15 @@ def adjacency(train: Ratings) -> sparse.csr_array:
     return sparse.block_array([[None, pairs], [pairs.T, None]], format="csr", dtype=np.float32)
 
 
+def empty_like(table: Tensor) -> Tensor:
+    """On a CPU the memory is NumPy's, whose large pages are quicker to get and to search."""
+    if table.is_cuda:
+        return torch.empty_like(table)
+    memory = torch.from_numpy(np.empty(table.numel() + PART, np.float32))
+    start = -memory.data_ptr() // 4 % PART  # so that rows start on a cache line
+    return memory[start : start + table.numel()].view(table.shape)
+
+
 class TorchGraph:
     """By torch's own operations, which run on any device."""
 
@@ -83,6 +92,6 @@ class _Scores(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor, None, None]:
-        out = torch.zeros(ctx.arrays[0].shape, dtype=torch.float32)
+        out = empty_like(torch.from_numpy(ctx.arrays[0])).zero_()
         add_gradient(*ctx.arrays, slopes.contiguous().numpy(), out.numpy())
         return out, None, None

@@ -14,7 +14,7 @@ from torch import Tensor
 from poprec.errors import DataError, DivergenceError, SettingsError
 from poprec.kernels.bpr import draw_triples
 from poprec.kernels.graph import PART
-from poprec.models.factors.graph import KernelGraph, TorchGraph
+from poprec.models.factors.graph import KernelGraph, TorchGraph, empty_like
 
 if TYPE_CHECKING:
     from poprec.models.factors.lightgcn import LightGCN
@@ -89,7 +89,8 @@ class Trainer:
         self.counts = self._tensor(train.user_counts), self._tensor(train.item_counts)
         start = self.rng.standard_normal((sum(train.matrix.shape), k), np.float32) * 0.1 / k**0.5
         # The columns that fill up a row for the kernels get no gradient, and so they stay 0.
-        self.table = self._tensor(np.pad(start, [(0, 0), (0, -k % PART)]))
+        table = self._tensor(np.pad(start, [(0, 0), (0, -k % PART)]))
+        self.table = empty_like(table).copy_(table)
         self.graph = (
             KernelGraph(train, model.layers, self.table.shape[1])
             if model.device == "cpu"
@@ -153,7 +154,7 @@ class Trainer:
     def _propagated(self, table: Tensor, out: Tensor | None = None) -> Tensor:
         if not self.model.layers:
             return table.detach()
-        return self.graph.mean_of_layers(table, torch.empty_like(table) if out is None else out)
+        return self.graph.mean_of_layers(table, empty_like(table) if out is None else out)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.model.device)
