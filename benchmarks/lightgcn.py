@@ -85,7 +85,7 @@ def epochs(options: argparse.Namespace, dataset: str) -> Iterator[Row]:
     yield "RecBole's epoch", duration(theirs)
     yield "Ours (12×)", faster(epoch_seconds(model, train), theirs, 12)
     own = epoch_seconds(Margin(**EQUAL), train)
-    yield "With one's own loss (10×)", faster(own, theirs, 10)
+    yield "Own loss (10×)", faster(own, theirs, 10)
 
     seconds, fitted = once(lambda: poprec.LightGCN().fit(train))
     ours, bpr = ndcg(fitted, test), ndcg(poprec.BPR().fit(train), test)
@@ -98,7 +98,7 @@ def factorisation(options: argparse.Namespace, dataset: str) -> Iterator[Row]:
     train, _ = split(dataset, options.data_dir)
     model = poprec.LightGCN(**EQUAL, layers=0, epochs=5)
     theirs = recbole(options.recbole, model, train)[0]
-    yield "Epoch with `layers=0` (2×)", faster(epoch_seconds(model, train), theirs, 2)
+    yield "Without layers (2×)", faster(epoch_seconds(model, train), theirs, 2)
 
 
 def growth(options: argparse.Namespace, dataset: str) -> Iterator[Row]:
@@ -109,7 +109,7 @@ def growth(options: argparse.Namespace, dataset: str) -> Iterator[Row]:
     small, large = (poprec.Ratings(synthetic.like_a_shop(*k * sizes, 0.7)) for k in (1, 10))
     model = poprec.LightGCN()
     ratio = epoch_seconds(model, large) / epoch_seconds(model, small)
-    yield "Time for ten times the data (15×)", marked(times(ratio), ratio <= 15)
+    yield "Tenfold data (15×)", marked(times(ratio), ratio <= 15)
 
 
 def quality(options: argparse.Namespace) -> str:
