@@ -81,7 +81,8 @@ def main(names: list[str]) -> None:
     for title, (job, kinds) in jobs.items():
         cells = []
         for kind in (kind for kind in kinds if kind.__name__ in names or not names):
-            repeats = 1 if kind in FACTORISING else 3
+            # TopPop takes milliseconds, so its first runs mostly wait for fresh memory.
+            repeats = 1 if kind in FACTORISING else 11 if kind is poprec.TopPop else 3
             worst = max(growth(job, kind, popularity, repeats) for popularity in POPULARITY)
             cells.append(f"{kind.__name__} {marked(times(worst), worst <= TARGET)}")
         rows.append((title, ", ".join(cells)))

@@ -37,6 +37,7 @@ from measuring import (
     speedup,
     times,
 )
+from poprec.models.ties import lots_of
 from poprec.resources import blocks, parallel_map
 
 
@@ -115,9 +116,12 @@ def item_knn(train: poprec.Ratings, test: poprec.Ratings) -> Iterator[Race]:
         repeats=3,
     )
     # Surprise defines Pearson differently, so its Eq. 5 is checked on our similarities. It breaks
-    # ties by file order, which here is ID order too.
+    # ties by the order of a user's ratings, so those are put in the order of our ties.
     items = [trainset.to_raw_iid(row) for row in trainset.all_items()]
     peer.sim = model.similarities(items)[items].to_numpy(np.float64)
+    lots = lots_of(train.items)[train.items.rows(items)]
+    for own in trainset.ur.values():
+        own.sort(key=lambda rating: -lots[rating[0]])
     known = ours.result[ours.result["known"]]
     gap = np.abs(predicted(peer, known) - known["prediction"]).max()
     agree(gap < 1e-4, check := f"predictions within {gap:.0e}")
