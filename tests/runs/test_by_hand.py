@@ -380,3 +380,9 @@ def test_a_table_keeps_the_digits_that_its_author_chose(small, tmp_path):
     run.show("main", poprec.Study(results, ["ndcg"], digits=6, intervals=False).table())
     value = results.rows["ndcg"].item()
     assert f"**{value:.6f}** |" in (tmp_path / "results/main.md").read_text(encoding="utf-8")
+
+
+def test_start_names_a_variable_that_it_cannot_take_as_a_setting(capsys):
+    run = poprec.start("mine", {"ratings": "insteval", "loss": 5, "rounds": 3})
+    assert (run.settings.loss, run.settings.rounds) == (0.05, 3)
+    assert re.findall(r"Your variable (\w+)", capsys.readouterr().out) == ["loss"]

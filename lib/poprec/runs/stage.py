@@ -28,7 +28,7 @@ from poprec.runs.display import Shown
 from poprec.runs.exports import as_table, export
 from poprec.runs.notebooks import SUITE
 from poprec.runs.run import Exhibit, Origin, Record, Run, archive_name
-from poprec.runs.settings import Settings, among, from_parameters
+from poprec.runs.settings import PARAMETERS, Settings, among, from_parameters
 
 BATCH_DRAFT = "POPREC_BATCH_DRAFT"
 """In a batch run, the folder that holds a notebook's results until it has finished."""
@@ -56,6 +56,8 @@ def start(
     The values are taken now. Compute from `run.settings`, which holds them checked.
     """
     given = among(parameters or {}) | settings
+    for unused in sorted((PARAMETERS & set(parameters or {})) - set(given)):
+        print(f"Your variable {unused} is no valid value for that setting, so poprec ignores it.")
     out, draft = given.pop("out", None), os.environ.get(BATCH_DRAFT)
     # An executed notebook belongs to the run folder that it lies in, wherever that was copied.
     is_executed = Path.cwd().name == "notebooks" and Path("../manifest.json").exists()
