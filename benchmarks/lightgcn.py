@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,8 +71,9 @@ def recbole(python: str, like: poprec.LightGCN, train: poprec.Ratings) -> tuple[
 
 def epoch_seconds(model: poprec.LightGCN, train: poprec.Ratings) -> float:
     """The median of five epochs. As for RecBole, building the graph is left out."""
-    with model._started(train)._trainer() as trainer:
-        return in_turn(trainer.epoch, repeats=5)[0].seconds
+    with closing(model._started(train)._train_epochs()) as epochs:
+        next(epochs)
+        return in_turn(lambda: next(epochs), repeats=5)[0].seconds
 
 
 def faster(ours: float, theirs: float, target: float) -> str:

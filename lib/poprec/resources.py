@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -27,6 +27,8 @@ BLOCK_CELLS = 1 << 20
 _CORES = cores()
 _count: ContextVar[int] = ContextVar("threads", default=_CORES)
 _nested: ContextVar[bool] = ContextVar("nested", default=False)
+_abandoned: ContextVar[threading.Event] = ContextVar("abandoned")
+"""In a worker thread: set once nobody waits for its job any more."""
 _blas = cache(ThreadpoolController)
 _blas_lock = threading.RLock()
 # Starting threads takes as long as an epoch's job on small data, so they are kept.
@@ -65,14 +67,23 @@ def parallel_map(
     with serial_blas():
         if _nested.get() or min(_count.get(), len(jobs)) <= 1:
             return list(progress(map(function, jobs), label, len(jobs)))
-        futures = [_pool(_count.get()).submit(_as_worker, function, job) for job in jobs]
+        pool, abandoned = _pool(_count.get()), threading.Event()
+        futures = [pool.submit(_as_worker, function, job, abandoned) for job in jobs]
         try:
-            return [future.result() for future in progress(futures, label)]
-        finally:  # an error or Ctrl-C waits only for the jobs that have begun
+            return [_result(future) for future in progress(futures, label)]
+        finally:  # after an error or Ctrl-C, the jobs that have begun end at their next step
+            abandoned.set()
             wait([future for future in futures if not future.cancel()])
 
 
-def _as_worker(function: Callable[[Job], Result], job: Job) -> Result:
+def _result(future: Future[Result]) -> Result:
+    while not wait([future], timeout=0.2).done:  # Windows sees Ctrl-C only between waits
+        pass
+    return future.result()
+
+
+def _as_worker(function: Callable[[Job], Result], job: Job, abandoned: threading.Event) -> Result:
+    _abandoned.set(abandoned)
     if not _nested.get():
         _nested.set(True)
         _blas().limit(limits=1, user_api="blas")  # OpenMP builds keep a limit for each thread
@@ -84,11 +95,21 @@ def progress(steps: Iterable[Job], label: str | None, total: int | None = None) 
 
     Bars show in terminals and notebooks, but not in logs, nor if TQDM_DISABLE is set.
     """
-    if label is None or _nested.get() or os.environ.get("TQDM_DISABLE"):
+    if _nested.get():
+        return _until_abandoned(steps)
+    if label is None or os.environ.get("TQDM_DISABLE"):
         return steps
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     place = {"file": _NotebookLine(), "position": 0} if hasattr(shell, "kernel") else {}
     return tqdm(steps, desc=label, total=total, delay=2, leave=False, disable=None, **place)
+
+
+def _until_abandoned(steps: Iterable[Job]) -> Iterator[Job]:
+    """Ctrl-C reaches only the main thread, so a worker looks for it between its steps."""
+    for step in steps:
+        if _abandoned.get().is_set():
+            raise KeyboardInterrupt
+        yield step
 
 
 class _NotebookLine:

@@ -18,6 +18,7 @@ from poprec.errors import (
 from poprec.evaluation.methods import ANY_EASE, FOR_SWEEPS, METHODS, tune_all, tuned as with_base
 from poprec.evaluation.tuning import Goal, Tuner, combinations, tune
 from poprec.evaluation.validation import UnknownValidationError, validation_split
+from poprec.models.epochs import Iterative
 from poprec.models.neighbours import ease
 
 WEIGHTS = {"weight": [-4, -1, -0.25, 0, 1]}
@@ -376,17 +377,18 @@ def test_variants_share_one_budget_and_fixed_settings_stay(train):
     assert chosen.model.neighbours == 7
 
 
-class Ripening(poprec.Recommender):
+class Ripening(Iterative):
     """Lists the popular items at its third epoch only, and otherwise the rare ones."""
 
-    runs = []
+    runs, stops_early = [], True
 
     def __init__(self, epochs=5, rate=1):
         self.epochs, self.rate = epochs, rate
 
-    def fit_until_best(self, train, merit):
-        self.runs.append(len(train))
-        return max((self.clone(epochs=e + 1).fit(train) for e in range(self.epochs)), key=merit)
+    def _train_epochs(self):
+        self.runs.append(len(self.train))
+        while True:
+            yield lambda: {"is_trained_": True}
 
     def score(self, users):
         return self.train.item_counts * (1 if self.epochs == 3 else -1)
@@ -394,7 +396,7 @@ class Ripening(poprec.Recommender):
 
 def test_a_model_that_can_stop_early_has_its_epochs_chosen_in_one_run_for_each_trial(train):
     tuning = tune(Ripening(), train, {"rate": [1, 2]})
-    assert Ripening.runs == 2 * [len(validation_split(train, None, 0)[0])]
+    assert Ripening.runs == 2 * [len(validation_split(train, None, 0)[0])] + [len(train)]
     assert tuning.best == {"rate": 1, "epochs": 3}
     assert (tuning.model.epochs, tuning.model.train) == (3, train)
     assert tuning.trials["epochs"].tolist() == [3, 3]

@@ -339,6 +339,26 @@ class Ratings:
         """Users x items: 1 for each rating."""
         return as_ones(self.matrix)
 
+    @property
+    def interactions(self) -> Self:
+        """For models that ignore a rating's value. Every rating is an interaction, except on a
+        scale of only two values, such as 0 and 1, where the lower is none. All IDs stay."""
+        return self._higher_of_two or self
+
+    def as_interactions(self, stars: sparse.csr_array) -> sparse.csr_array:
+        """1 for each of some users' ratings that is an interaction."""
+        if self._higher_of_two is None:
+            return as_ones(stars)
+        return (stars > self.scale.to_stars(self.scale.low)).astype(np.float32)
+
+    @cached_property
+    def _higher_of_two(self) -> Self | None:
+        is_high = self.values == self.scale.high
+        if is_high.all() or not (is_high | (self.values == self.scale.low)).all():
+            return None
+        rows = {part: getattr(self, part)[is_high] for part in ("user_rows", "item_rows", "values")}
+        return self._with(**rows, times=None, log=None) if is_high.any() else None
+
     @cached_property
     def item_counts(self) -> np.ndarray:
         return np.bincount(self.item_rows, minlength=len(self.items))

@@ -15,6 +15,7 @@ from poprec.arguments import Count, Seed, checked_arguments
 from poprec.data.ratings import Ratings, checked_ratings
 from poprec.errors import DivergenceError, NeedsRatingsError, PoprecError, SettingsError
 from poprec.evaluation.checked_lists import cutoffs_of
+from poprec.evaluation.early_stopping import fit_until_best
 from poprec.evaluation.fitting import Fitter, map_for, or_error, settings_key
 from poprec.evaluation.held_out import HeldOut, Relevant
 from poprec.evaluation.measuring import Measurement, Metric, OwnMetric
@@ -270,7 +271,7 @@ class Tuner:
     def _choose(self, method: Tuned) -> Tuning:
         model, metric, candidates = method.model, method.metric, combinations(method.values)
         names, has_epochs = _metric_names(metric), "epochs" in [*candidates[0], *method.fixed]
-        stops_early = hasattr(model, "fit_until_best") and not has_epochs
+        stops_early = getattr(model, "stops_early", False) and not has_epochs
         if len(candidates) == 1 and not stops_early:
             trials = pd.DataFrame(candidates).assign(**dict.fromkeys(names or ["score"], np.nan))
             return Tuning(model.clone(**candidates[0]), candidates[0], trials)
@@ -334,7 +335,7 @@ class _Judge:
             return float(_merits(metric, pd.DataFrame([scores])).item())
 
         def best_lists() -> pd.DataFrame:
-            fitted = model.fit_until_best(self.held_out.train, merit)
+            fitted = fit_until_best(model, self.held_out.train, merit)
             lists = fitted.recommend(self.n, self.held_out.users)
             lists.attrs["epochs"] = fitted.epochs
             return lists

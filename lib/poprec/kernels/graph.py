@@ -19,7 +19,7 @@ AHEAD = 16
 
 
 class Links(NamedTuple):
-    """A graph in CSR form, in which every node has a neighbour."""
+    """A graph in CSR form."""
 
     indptr: Array
     indices: Array
@@ -56,7 +56,8 @@ def mean_of_layers(
     """
     indptr, indices, rows = links
     parts, nodes = table.shape[1] // PART, len(rows)
-    d = np.float32(1) / np.sqrt(np.diff(indptr).astype(np.float32))
+    degrees = np.diff(indptr).astype(np.float32)
+    d = np.where(degrees > 0, np.float32(1) / np.sqrt(degrees), np.float32(0))
     before, after = scratch[:nodes], scratch[nodes:]
     for node in range(nodes):
         store(before, node, d[node] * load_wide(table, rows[node] * parts + part, PART))

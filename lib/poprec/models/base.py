@@ -59,6 +59,8 @@ class Recommender(Configurable):
     """Settings that learning does not depend on, so that they may change after it."""
     _shared_settings: ClassVar[tuple[str, ...]] = ()
     """Models that differ only in these are fitted by `_fit_together`. It is not inherited."""
+    _former_settings: ClassVar[dict[str, Any]] = {}
+    """For each setting that older saved models lack, the value that describes them."""
 
     def learn(self, train: Ratings) -> None:
         """Learn from the training ratings."""

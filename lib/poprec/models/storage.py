@@ -30,7 +30,9 @@ def save_model(model: Any, path: str | Path, shared: bool = False) -> None:
 def load_model(path: str | Path, base: type) -> Any:
     def build(entry: dict[str, Any], unpack: Unpacker) -> Any:
         cls = _class_of(entry, base, path)
-        model = cls(**{name: unpack(part) for name, part in entry["settings"].items()})
+        names = setting_names(cls)
+        settings = {name: value for name, value in cls._former_settings.items() if name in names}
+        model = cls(**settings | {name: unpack(part) for name, part in entry["settings"].items()})
         vars(model).update({name: unpack(part) for name, part in entry["state"].items()})
         return model
 
@@ -40,7 +42,7 @@ def load_model(path: str | Path, base: type) -> Any:
     return model
 
 
-def _class_of(entry: dict[str, Any], base: type, path: str | Path) -> type:
+def _class_of(entry: dict[str, Any], base: type, path: str | Path) -> Any:
     """A built-in class and a user's never stand for each other. Either may have changed module."""
     name, module = entry["model"], entry.get("module")
     getattr(import_module("poprec"), name, None)  # a built-in class is loaded on first use

@@ -56,8 +56,8 @@ class BPR(Factorisation):
     }
     _shared_settings = ("epochs",)
 
-    def _train_epochs(self, p: np.ndarray, q: np.ndarray, rng: np.random.Generator) -> Iterator:
-        matrix, descend = self.train.matrix, descent_kernel(p.shape[1])
+    def _improve(self, p: np.ndarray, q: np.ndarray, rng: np.random.Generator) -> Iterator:
+        matrix, descend = self.train.interactions.matrix, descent_kernel(p.shape[1])
         items, draws = matrix.indices.copy(), rng.random(matrix.nnz, np.float32)
         shuffle_within_rows(matrix.indptr, items, matrix.data.copy(), draws)
         jobs = matrix.nnz / max(PAIRS_PER_JOB, len(q))  # each job also passes over all items
@@ -77,7 +77,7 @@ class BPR(Factorisation):
             yield
 
     def _weights(self) -> np.ndarray:
-        counts = self.train.item_counts.astype(np.int32)
+        counts = self.train.interactions.item_counts.astype(np.int32)
         return counts if self.negatives == "popular" else np.ones_like(counts)
 
     def _fold_in(self, items: list[int]) -> np.ndarray:

@@ -19,7 +19,8 @@ from poprec.resources import parallel_map
 
 def adjacency(train: Ratings) -> sparse.csr_array:
     """Â: the symmetric graph of users and items, with the weights 1/√(n_u·n_i)."""
-    pairs = train.rated / np.sqrt(train.user_counts)[:, None] / np.sqrt(train.item_counts)
+    n_u, n_i = train.user_counts.clip(1), train.item_counts.clip(1)
+    pairs = train.rated / np.sqrt(n_u)[:, None] / np.sqrt(n_i)
     return sparse.block_array([[None, pairs], [pairs.T, None]], format="csr", dtype=np.float32)
 
 

@@ -54,8 +54,8 @@ class IALS(Factorisation):
             return grid | {"unobserved_weight": [0.003, 0.01, 0.03, 0.1, 0.3, 1]}
         return grid | {"unobserved_weight": [0.02, 0.1, 0.5], "shrinkage": [0.15, 0.3]}
 
-    def _train_epochs(self, p: np.ndarray, q: np.ndarray, rng: np.random.Generator) -> Iterator:
-        by_user = self.train.matrix
+    def _improve(self, p: np.ndarray, q: np.ndarray, rng: np.random.Generator) -> Iterator:
+        by_user = self.train.interactions.matrix
         by_item = by_user.T.tocsr()
         gram = self._gram(q)
         while True:
@@ -88,13 +88,14 @@ class IALS(Factorisation):
         jobs = power_of_two(min(pairs.nnz / PAIRS_PER_JOB, 64))
         parallel_map(rotate, np.array_split(q, power_of_two(min(jobs, len(q) / _ROWS_PER_JOB))))
         starts = np.searchsorted(pairs.indptr, np.linspace(0, pairs.nnz, jobs + 1))
+        starts[-1] = len(p)  # the last rows may be empty
         return np.sum(parallel_map(update, map(slice, starts, starts[1:])), axis=0)
 
     def _gram(self, rows: np.ndarray) -> np.ndarray:
         return (rows[:, : self.factors].T @ rows[:, : self.factors]).astype(np.float64)
 
     def _ridge(self, observed: Any, others: int) -> Any:
-        density, weight = self.train.density, self.unobserved_weight
+        density, weight = self.train.interactions.density, self.unobserved_weight
         penalty = self.regularisation or self.shrinkage * density / (density + weight)
         return penalty * (observed + weight * others)
 

@@ -1,33 +1,31 @@
 """LightGCN (He et al. 2020), the base of every method that is a loss. Only a fit needs torch."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from functools import cached_property
 from importlib.util import find_spec
 from math import ceil
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from scipy import sparse
 
-from poprec.data.ratings import Ratings
 from poprec.errors import SettingsError
-from poprec.models.base import Recommender, Users, checked
+from poprec.models.base import Users, checked
+from poprec.models.epochs import Epochs, Iterative
 from poprec.models.factors.svdpp import Factors
-from poprec.resources import progress, require_memory, serial_blas
+from poprec.resources import require_memory, serial_blas
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from poprec.models.factors.training import Batch, Trainer
+    from poprec.models.factors.training import Batch
 
 _STEPS_PER_EPOCH, _SMALLEST_BATCH = 16, 1024
 _FOLD_IN_RIDGE = 0.1
 
 
 @checked
-class LightGCN(Recommender):
+class LightGCN(Iterative):
     """Matrix factorisation whose vectors are smoothed over the graph of users and items.
 
     He et al., "LightGCN", SIGIR 2020. Every rating counts as one interaction. E has a vector for
@@ -59,6 +57,7 @@ class LightGCN(Recommender):
         "learning_rate": [0.01, 0.03],
         "regularisation": [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03],
     }
+    stops_early = True
 
     def loss(self, batch: "Batch") -> "Tensor":
         """BPR's: the mean of softplus(s_uj − s_ui). The penalty is added to any loss."""
@@ -75,34 +74,9 @@ class LightGCN(Recommender):
 
     def user_vectors(self, users: Users) -> np.ndarray:
         """p_u for each user. A new user's is predicted from their items' vectors (ours)."""
-        return self._profiles(users.rated) @ self._fold_in if users.new else self.p_[users.rows]
-
-    def learn(self, train: Ratings) -> None:
-        with self._trainer() as trainer:
-            for _ in progress(range(self.epochs), f"{type(self).__name__} epochs"):
-                trainer.epoch()
-            self._keep(trainer)
-
-    def fit_until_best(self, train: Ratings, merit: Callable[[Self], float]) -> Self:
-        """A fitted copy whose `epochs`, at most this model's, gives the highest `merit`.
-
-        Judging costs about as much as an epoch, so each judged epoch is a fifth later than the one
-        before. Training stops at 1.5 times the best epoch plus 15 (ours).
-        """
-        best, highest, judged = self, -np.inf, 0
-        with self._started(train)._trainer() as trainer:
-            for epoch in progress(range(1, self.epochs + 1), f"{type(self).__name__} epochs"):
-                trainer.epoch()
-                if epoch < min(1.2 * judged, self.epochs):
-                    continue
-                model, judged = self._started(train, epochs=epoch), epoch
-                model._keep(trainer)
-                value = np.nan_to_num(merit(model), nan=-np.inf)
-                if epoch == 1 or value > highest:
-                    best, highest = model, value
-                elif epoch >= 1.5 * best.epochs + 15:
-                    break
-        return best
+        if users.new:
+            return self._profiles(self.train.as_interactions(users.stars)) @ self._fold_in
+        return self.p_[users.rows]
 
     def require_torch(self) -> None:
         """Say what to install, if a fit cannot run. This does not import torch, which is slow."""
@@ -114,30 +88,30 @@ class LightGCN(Recommender):
 
     @property
     def pairs_per_batch(self) -> int:
-        return self.batch_size or max(_SMALLEST_BATCH, ceil(len(self.train) / _STEPS_PER_EPOCH))
+        pairs = len(self.train.interactions)
+        return self.batch_size or max(_SMALLEST_BATCH, ceil(pairs / _STEPS_PER_EPOCH))
 
-    def _trainer(self) -> AbstractContextManager["Trainer"]:
+    def _train_epochs(self) -> Epochs:
         name, k = type(self).__name__, self.factors
         self.require_torch()
         from poprec.models.factors.training import trainer
 
         size = 40 * k * sum(self.train.matrix.shape) + 100 * len(self.train)
         require_memory(size, f"{name} with {k} factors", "Use fewer factors.")
-        return trainer(self)
-
-    def _keep(self, trainer: "Trainer") -> None:
-        self.p_, self.q_, self.parameters_ = trainer.learned()
-        self.losses_ = np.array(trainer.losses)
+        with trainer(self) as training:
+            while True:
+                training.epoch()
+                yield training.learned
 
     def _profiles(self, rated: sparse.csr_array) -> np.ndarray:
         """For each user, the mean of their items' vectors, and a 1."""
         counts = np.diff(rated.indptr)[:, None]
-        return np.hstack([rated @ self.q_ / counts, np.ones_like(counts)])
+        return np.hstack([rated @ self.q_ / counts.clip(1), np.ones_like(counts)])
 
     @cached_property
     def _fold_in(self) -> np.ndarray:
         """A ridge regression of the known users' vectors on their profiles. It suits any loss."""
-        profiles = self._profiles(self.train.rated)
+        profiles = self._profiles(self.train.interactions.rated)
         with serial_blas():
             gram = profiles.T @ profiles
             ridge = _FOLD_IN_RIDGE * gram.diagonal()[:-1].mean() * np.eye(len(gram))

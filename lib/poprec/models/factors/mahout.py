@@ -42,7 +42,7 @@ class MahoutSVDpp(SVDpp):
         return _BIAS_RATE * self.learning_rate, _BIAS_REGULARISATION * self.regularisation, False
 
     def _orders(self, n_users: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        return repeat(rng.permutation(n_users), self.epochs)
+        return repeat(rng.permutation(n_users))
 
     def _draw_factors(self, rng: np.random.Generator) -> list[np.ndarray]:
         factors = super()._draw_factors(rng)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import count, islice
 from typing import Annotated, Self
 
 import numpy as np
@@ -13,7 +14,8 @@ from poprec.errors import DivergenceError
 from poprec.kernels.lanes import padded
 from poprec.kernels.svdpp import epoch_kernel, shuffle_within_rows
 from poprec.models.base import Predictor, Users, checked
-from poprec.resources import blocks, parallel_map, progress, require_memory
+from poprec.models.epochs import Epochs, Iterative
+from poprec.resources import blocks, parallel_map, require_memory
 
 Factors = Annotated[int, Field(ge=1, le=2048)]
 
@@ -22,7 +24,7 @@ _FOLD_IN_RIDGE = 0.5
 
 
 @checked
-class SVDpp(Predictor):
+class SVDpp(Iterative, Predictor):
     """r̂(u,i) = μ + b_u + b_i + q_i · (p_u + Σ_{j∈N(u)} y_j / √|N(u)|), trained by SGD.
 
     Koren, "Factorization Meets the Neighborhood", KDD 2008. The seed draws the initial factors,
@@ -49,10 +51,6 @@ class SVDpp(Predictor):
         "initial_sd": [0, 0.01, 0.1, 0.3],
     }
 
-    def learn(self, train: Ratings) -> None:
-        for _ in progress(self.fit_epochs(train), "SVD++ epochs", self.epochs):
-            pass
-
     def fit_seeds(self, train: Ratings, seeds: Iterable[int]) -> list[Self]:
         """A fitted copy for each seed. One fit is sequential, so seeds are what threads share."""
         return parallel_map(lambda seed: self.clone(seed=seed).fit(train), seeds, "SVD++ seeds")
@@ -60,7 +58,12 @@ class SVDpp(Predictor):
     def fit_epochs(self, train: Ratings) -> Iterator[int]:
         """Fit, pausing after each epoch with its number. The model can be used at each pause."""
         self._start(train)
-        matrix, k = train.matrix, self.factors
+        for epoch, _ in enumerate(islice(self._train_epochs(), self.epochs), 1):
+            self._start(train)  # drops the vectors of the epoch before
+            yield epoch
+
+    def _train_epochs(self) -> Epochs:
+        matrix, k = self.train.matrix, self.factors
         n_users, n_items = matrix.shape
         size = 12 * k * (n_users + 2 * n_items)
         require_memory(size, f"SVD++ with {k} factors", "Use fewer factors.")
@@ -90,8 +93,7 @@ class SVDpp(Predictor):
                     f"or else regularisation (now {self.regularisation:g}) or initial_sd "
                     f"(now {self.initial_sd:g})."
                 )
-            self._start(train)  # drops the vectors of the epoch before
-            yield epoch
+            yield lambda: {name: part for name, part in vars(self).items() if name.endswith("_")}
 
     def _draw_factors(self, rng: np.random.Generator) -> list[np.ndarray]:
         """Start p, q and y, and return them padded for the kernel."""
@@ -116,7 +118,7 @@ class SVDpp(Predictor):
 
     def _orders(self, n_users: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """The order of users in each epoch."""
-        return (rng.permutation(n_users) for _ in range(self.epochs))
+        return (rng.permutation(n_users) for _ in count())
 
     def score(self, users: Users) -> np.ndarray:
         vectors = self._fold_in(users.stars) if users.new else self._user_vectors[users.rows]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -84,7 +84,7 @@ class Trainer:
     def __init__(self, model: "LightGCN") -> None:
         if model.device != "cpu" and not torch.cuda.is_available():
             raise SettingsError('PyTorch finds no GPU here. Use device="cpu".')
-        train, k = model.train, model.factors
+        train, k = model.train.interactions, model.factors
         self.model, self.rng = model, np.random.default_rng(model.seed)
         self.counts = self._tensor(train.user_counts), self._tensor(train.item_counts)
         start = self.rng.standard_normal((sum(train.matrix.shape), k), np.float32) * 0.1 / k**0.5
@@ -106,7 +106,7 @@ class Trainer:
 
     def epoch(self) -> None:
         """Visit every training pair once, in a new order and with a new negative item."""
-        matrix, size = self.model.train.matrix, self.model.pairs_per_batch
+        matrix, size = self.model.train.interactions.matrix, self.model.pairs_per_batch
         users, chances = np.arange(matrix.shape[0]), np.ones(matrix.shape[1], np.int32)
         triples = draw_triples(users, matrix.indptr, matrix.indices, chances, self.rng)
         if not len(triples):
@@ -122,11 +122,12 @@ class Trainer:
                 f"in epoch {len(self.losses)}. Check the loss, or lower learning_rate."
             )
 
-    def learned(self) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+    def learned(self) -> dict[str, Any]:
         """Copies of the users' and items' final vectors, and of the model's own parameters."""
         table = _array(self._propagated(self.table)[:, : self.model.factors])
         p, q = np.split(table, [len(self.counts[0])])
-        return p, q, {name: _array(values) for name, values in self.parameters.items()}
+        parameters = {name: _array(values) for name, values in self.parameters.items()}
+        return {"p_": p, "q_": q, "parameters_": parameters, "losses_": np.array(self.losses)}
 
     def _step(self, users: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
         model, table = self.model, self.table

@@ -32,8 +32,8 @@ class EASE(Recommender):
     """Scores x_u·W, where P = (XᵀX + λI)⁻¹ and W = −P/diag(P) by column, with a zero diagonal.
 
     Steck, "Embarrassingly Shallow Autoencoders for Sparse Data", WWW 2019. X holds 1 for each
-    rating if `binary`, else the stars less `centre`. With `liked_only` it holds the liked ratings
-    alone. A user with nothing in X gets the items' means in X (ours).
+    interaction if `binary`, else the stars less `centre`. With `liked_only` it holds the liked
+    ratings alone. A user with nothing in X gets the items' means in X (ours).
 
     With fewer users than items, the same scores come from the smaller K = (XXᵀ + λI)⁻¹, since
     λP = I − XᵀKX. Then W = XᵀB off the diagonal, with B = KX/(λ·diag(P)), and for a user in the
@@ -98,6 +98,8 @@ class EASE(Recommender):
         return len(self.train.items) <= len(self.train.users)
 
     def _input(self, stars: sparse.csr_array) -> sparse.csr_array:
+        if self.binary and not self.liked_only:
+            return self.train.as_interactions(stars)
         values = np.ones_like(stars.data) if self.binary else stars.data - np.float32(self.centre)
         if self.liked_only:
             values *= stars.data >= self.train.scale.liked_stars

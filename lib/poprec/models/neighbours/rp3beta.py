@@ -59,15 +59,16 @@ class RP3beta(FallsBack):
         return finish
 
     def score(self, users: Users) -> np.ndarray:
-        return dense_product(users.rated, self.weights_)
+        return dense_product(self.train.as_interactions(users.stars), self.weights_)
 
     def _walks(self, train: Ratings, k: int) -> sparse.csr_array:
         """The k largest of each row of W. A row's own factor is lost when it is scaled to 1, so
         n_i^−β can stand in for n_i^−α. W is then symmetric, which halves the work."""
+        train = train.interactions
         warn_of_crawler(train)
-        steps = (train.user_counts ** (-self.alpha / 2)).astype(np.float32)
+        steps = (train.user_counts.clip(1) ** (-self.alpha / 2)).astype(np.float32)
         by_user = with_values(train.matrix, np.repeat(steps, train.user_counts))
-        discounts = train.item_counts ** -float(self.beta)
+        discounts = train.item_counts.clip(1) ** -float(self.beta)
         return all_nearest(Space(by_user.T, discounts, lots_of(train.items)), k)
 
     def _keep(self, walks: sparse.csr_array) -> None:
@@ -82,4 +83,4 @@ class RP3beta(FallsBack):
         return type(self).score is RP3beta.score and is_sparse_quicker(votes, len(self.train.items))
 
     def _sparse_scores(self, users: Users) -> sparse.csr_array:
-        return sparse_product(users.rated, self.weights_)
+        return sparse_product(self.train.as_interactions(users.stars), self.weights_)
