@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from poprec.errors import SettingsError
-from poprec.files import write_text
+from poprec.files import drafting, write_text
 from poprec.report import figures
 from poprec.report.tables import Table
 
@@ -30,6 +30,14 @@ def test_an_earlier_export_is_replaced_and_kept_once(tmp_path):
     assert pd.read_csv(tmp_path / "v1.2.csv")["better"].item() == 8
     kept = [pd.read_csv(path)["better"].item() for path in tmp_path.glob("earlier/*/v1.2.csv")]
     assert sorted(kept) == [8, 9]
+
+
+def test_saving_clears_the_draft_of_a_killed_process_and_no_draft_in_use(tmp_path):
+    with drafting(tmp_path) as in_use:
+        write_text(tmp_path / ".partial-killed/table.csv", "half")
+        Table.of(DATA).save(tmp_path / "table")
+        assert list(tmp_path.glob(".partial-*/")) == [in_use]
+    assert not list(tmp_path.glob(".*"))
 
 
 def test_a_failed_write_names_the_file_that_was_asked_for(tmp_path):

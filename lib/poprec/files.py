@@ -1,11 +1,11 @@
 """Writing files so that none is seen half written or is lost, and telling whether one changed."""
 
 import filecmp
+import glob
 import hashlib
 import os
 import re
 import shutil
-import tempfile
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -20,6 +20,7 @@ from poprec.errors import SettingsError
 _SNIPPET_START = rb"% Needs \usepackage{"
 """How each LaTeX file that poprec writes begins."""
 _UNDO = ".poprec-undo"
+_HELD = "Access is denied. If a virus scanner or another program held this, run the command again"
 
 
 @contextmanager
@@ -49,8 +50,27 @@ def write_text(path: str | Path, text: str) -> None:
 def drafting(folder: Path) -> Iterator[Path]:
     """An empty folder inside `folder`, in which files are completed before `move_in`."""
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as draft:
-        yield Path(draft)
+    _clear_drafts(folder)
+    draft = folder / f".partial-{uuid.uuid4().hex[:8]}"
+    lock = FileLock(f"{draft}.lock")
+    lock.acquire()
+    try:
+        draft.mkdir()
+        yield draft
+    except PermissionError as error:
+        raise PermissionError(error.errno, _HELD, error.filename) from None
+    finally:
+        lock.release()
+        _clear_drafts(folder)
+
+
+def _clear_drafts(folder: Path) -> None:
+    """Delete those whose lock nobody holds, as their process has finished or was killed."""
+    for draft in filter(Path.is_dir, list(folder.glob(".partial-*"))):
+        with suppress(OSError):  # such as Timeout
+            with FileLock(f"{draft}.lock").acquire(blocking=False):
+                shutil.rmtree(draft, ignore_errors=True)
+            Path(f"{draft}.lock").unlink()
 
 
 @contextmanager
@@ -62,7 +82,7 @@ def saving(stem: str | Path) -> Iterator[Path]:
     """
     stem = Path(stem)
     undo = stem.with_name(f"{_UNDO}-{stem.name}")  # others may save into this folder meanwhile
-    _undo(undo)
+    _undo_killed(undo)
     with drafting(stem.parent) as draft:
         yield draft / stem.name
         snippet = Path(f"{stem}.tex")
@@ -81,7 +101,7 @@ def saving(stem: str | Path) -> Iterator[Path]:
 def locked(folder: Path, blocking: bool = True) -> Iterator[None]:
     """Alone in a folder of results, once the step of a process that was killed is taken back."""
     with FileLock(folder / ".lock").acquire(blocking=blocking):
-        _undo(folder / _UNDO)
+        _undo_killed(folder / _UNDO)
         yield
 
 
@@ -97,7 +117,7 @@ def move_in(
     `then` has the step's files that are made from the others, each with the function that writes
     it. Until the end, the folder `undo` holds what is needed to take the step back after a kill.
     """
-    _undo(folder / undo)
+    _undo_killed(folder / undo)
     new, then = files_in(draft), then or {}
     with drafting(folder) as scratch:
         (scratch / undo).mkdir()
@@ -125,6 +145,18 @@ def recover(folder: Path) -> None:
     if (folder / _UNDO).exists():
         with suppress(Timeout), locked(folder, blocking=False):
             pass
+    for place in (folder, folder / "earlier"):
+        _clear_drafts(place)
+
+
+def _undo_killed(undo: Path) -> None:
+    """Any file of the step may have been edited since the kill, so it is kept first."""
+    folder, added, old = undo.parent, files_in(undo / "added"), undo / "old"
+    set_aside(folder, [*added, *replaced_by(old, folder)], [], "interrupted")
+    for path in (folder / file for file in (*added, *files_in(old))):
+        for scratch in path.parent.glob(f".partial-*-{glob.escape(path.name)}"):
+            scratch.unlink()
+    _undo(undo)
 
 
 def _undo(undo: Path) -> None:

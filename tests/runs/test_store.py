@@ -85,8 +85,49 @@ def test_a_stop_at_any_step_leaves_the_old_or_the_new_and_the_same_command_recov
         assert results(killed) in (old, new)
         command(killed, 1)
         assert results(killed) == new
+        assert not [path for path in killed.rglob(".partial-*") if path.suffix != ".lock"]
         assert old in [results(version) for version in killed.glob("earlier/[!.]*")]
     assert not all(seen)  # some kills came in the middle
+
+
+@pytest.mark.parametrize("edited", ["kept.csv", "added.csv"])
+def test_an_edit_after_a_kill_is_kept_and_the_drafts_are_cleared(monkeypatch, edited):
+    run = start()
+    run.show("kept", TABLE)
+    before, killed, replace = results(run.folder), Path("killed"), os.replace
+
+    def kill_at_the_last_step(path, target):
+        if Path(path) == run.folder / ".poprec-undo":
+            shutil.copytree(run.folder, killed)
+        replace(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", kill_at_the_last_step)
+        run.show(Path(edited).stem, TABLE.assign(better=8))
+    (killed / "results" / edited).write_text("my edit")
+    assert list(killed.glob(".partial-*/"))
+    poprec.Run(killed)
+    assert results(killed) == before
+    assert "my edit" in [path.read_text() for path in killed.glob(f"earlier/*/results/{edited}")]
+    assert not list(killed.rglob(".partial-*"))
+
+
+@pytest.mark.parametrize("held", range(3))
+def test_a_folder_that_a_virus_scanner_holds_asks_for_the_command_again(monkeypatch, held):
+    sweep(folder := Path("sweep"), 0)
+    before, replace, folders = results(folder), os.replace, count()
+
+    def scanned(path, target):
+        if Path(path).is_dir() and next(folders) == held:
+            raise PermissionError(13, "Access is denied", str(path))
+        replace(path, target)
+
+    monkeypatch.setattr(os, "replace", scanned)
+    with pytest.raises(PermissionError, match=r"virus scanner.*run the command again"):
+        sweep(folder, 1)
+    assert results(folder) == before
+    sweep(folder, 1)
+    assert (folder / "sweep.csv").read_text() == "1"
 
 
 def test_a_file_that_cannot_be_replaced_stops_a_redraw_whole(monkeypatch, capsys):
