@@ -61,6 +61,13 @@ def test_a_given_test_set_shares_no_pair_with_training(small):
         Data(small, poprec.split(small)[1]).split(Cut(), 0)
 
 
+def test_a_misspelt_dataset_gets_the_names_and_a_missing_file_of_titles_does_not(files):
+    with pytest.raises(DataError, match="ml-smal is neither a file nor one of ml-small, "):
+        load_data("ml-smal")
+    with pytest.raises(DataError, match=r"^absent\.csv is not a file\.$"):
+        load_data(files["ratings"], titles="absent.csv")
+
+
 def test_sort_orders_by_user_and_then_item(files):
     train, _ = load_data(files["ratings"], test=Path(files["test"]), sort=True)
     assert pairs(train) == [[1, 7], [1, 8], [2, 8], [3, 8]]

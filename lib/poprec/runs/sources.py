@@ -79,6 +79,7 @@ class Data:
 
 def read(source: Source, data_dir: str) -> Data:
     """All of a source's users, whatever its `users` setting."""
+    _own_files(source)
     options = source.model_dump(include={*READING_SETTINGS, "positive", "liked"})
     if source.ratings in COMES_SPLIT:
         parts = [*load_split(source.ratings, data_dir=data_dir)]
@@ -138,12 +139,19 @@ def checksums(sources: Sequence[Source], data_dir: str) -> dict[str, str]:
         if source.ratings in DATASETS:
             found = dataset_files(source.ratings, data_dir)
             files |= {f"{source.ratings}/{path.name}": path for path in found}
-        for name in (getattr(source, key) for key in FILE_SETTINGS):
-            if name not in NOT_FILES:
-                if not Path(name).is_file():
-                    raise DataError(f"{name} is neither a file nor one of {', '.join(DATASETS)}.")
-                files[name] = Path(name)
+        files |= _own_files(source)
     return {name: checksum(path) for name, path in files.items()}
+
+
+def _own_files(source: Source) -> dict[str, Path]:
+    """The user's files that a source names. One that is missing may be a misspelt dataset."""
+    names = (getattr(source, key) for key in FILE_SETTINGS)
+    files = {name: Path(name).expanduser() for name in names if name not in NOT_FILES}
+    for name in (name for name, path in files.items() if not path.is_file()):
+        if name == source.ratings:
+            raise DataError(f"{name} is neither a file nor one of {', '.join(DATASETS)}.")
+        raise DataError(f"{name} is not a file.")
+    return files
 
 
 @dataclass
