@@ -23,9 +23,9 @@ _ROWS_PER_JOB = 1000
 class IALS(Factorisation):
     """Matrix factorisation of implicit feedback, by alternating least squares.
 
-    Hu, Koren and Volinsky (ICDM 2008), in the form of Rendle et al. (RecSys 2022). Every rating
-    counts as one interaction. An epoch moves each user's vector, and then likewise each item's,
-    by three conjugate-gradient steps towards
+    Hu, Koren and Volinsky (ICDM 2008), in the form of Rendle et al. (RecSys 2022). It learns
+    from `Ratings.interactions`, and ignores the ratings' values. An epoch moves each user's vector,
+    and then likewise each item's, by three conjugate-gradient steps towards
 
         p_u = (Σ_{i∈I_u} q_i·q_iᵀ + α₀·QᵀQ + λ·(n_u + α₀·items)·I)⁻¹ · Σ_{i∈I_u} q_i
 
@@ -49,7 +49,9 @@ class IALS(Factorisation):
 
     @property
     def grid(self) -> dict[str, list[Any]]:  # type: ignore[override]
-        grid: dict[str, list[Any]] = {"epochs": [8], "factors": [32, 128]}  # more epochs add little
+        # One factor ranks by popularity, which wins on some data. Sizes in between seldom beat
+        # both ends, and more epochs add little.
+        grid: dict[str, list[Any]] = {"epochs": [8], "factors": [1, 128]}
         if self.regularisation:
             return grid | {"unobserved_weight": [0.003, 0.01, 0.03, 0.1, 0.3, 1]}
         return grid | {"unobserved_weight": [0.02, 0.1, 0.5], "shrinkage": [0.15, 0.3]}
