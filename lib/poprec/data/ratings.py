@@ -28,7 +28,7 @@ ROW_PARTS = (
 )
 PARTS = (
     *(*ROW_PARTS, "name", "scale", "time_unit", "time_problem", "titles", "user_info"),
-    *("item_info", "head", "split_rule", "validation", "test_popularity"),
+    *("item_info", "head", "split_rule", "validation", "test_popularity", "is_selection"),
 )
 """What ratings consist of. All else is computed from these."""
 
@@ -91,6 +91,8 @@ class Ratings:
     """For a training set, what tuning validates on: a kind of split, or other ratings."""
     test_popularity: float | None = None
     """For a training set that came with its test set, the `relative_popularity` of that."""
+    is_selection: bool = False
+    """True for a part that was selected from a training set, such as `train.at_least(4)`."""
     training_set: "Ratings | None" = None
     """For a test set, the ratings that it was held out from."""
 
@@ -196,6 +198,7 @@ class Ratings:
         """The ratings that a mask keeps, on the same scale. IDs left with no rating are dropped."""
         kept = self._with(**rows_where(vars(self), keep), log=None, notes={})
         kept.unfiltered, kept.filters = None, ()
+        kept.is_selection = bool(self.split_rule or self.test_popularity)
         if self.log is not None:
             logged = is_in(kept, self._with(**self.log))
             kept.log = rows_where(self.log, logged) if logged.sum() > len(kept) else None
