@@ -62,14 +62,14 @@ def nth_highest(values: Array, n: int) -> float:
 
 
 @kernel
-def _bar(keys: Array, n: int) -> tuple[Array, float]:
+def _bar(keys: Array, n: int, floor: float) -> tuple[Array, float]:
     """The maxima of groups of keys, and the n-th highest of them.
 
     The n best keys are no lower than that, so only about n groups need to be looked into.
     """
     groups = 128 * (1 + n // 32)
     tops = _group_maxima(keys, groups) if 2 * groups <= len(keys) else keys
-    return tops, nth_highest(tops, n) if n < len(tops) else -np.inf
+    return tops, nth_highest(tops, n) if n < np.count_nonzero(tops > floor) else -np.inf
 
 
 @kernel
@@ -79,7 +79,7 @@ def select(keys: Array, ties: Array, floor: float, best: Array) -> int:
     Equal keys go to the higher of `ties`, then to the lower place. Returns how many there are.
     """
     n, size, sieve, reaching = len(best), 0, keys, 0
-    tops, bar = _bar(sieve, n)
+    tops, bar = _bar(sieve, n, floor)
     for top in tops:
         reaching += top >= bar
     if bar > floor and reaching > n + n // 4:  # so many are tied at the bar that `ties` must sieve
@@ -87,8 +87,8 @@ def select(keys: Array, ties: Array, floor: float, best: Array) -> int:
         for j in range(len(keys)):
             tie = ties[j]
             sieve[j] = np.inf if keys[j] > top else (tie if keys[j] == top else -np.inf)
-        tops, bar = _bar(sieve, n)
         floor = -np.inf
+        tops, bar = _bar(sieve, n, floor)
     for g in range(len(tops)):
         if tops[g] < bar or tops[g] <= floor:
             continue

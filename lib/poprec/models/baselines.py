@@ -9,6 +9,7 @@ from scipy.sparse.linalg import svds
 from poprec.data.ratings import Ratings
 from poprec.models.base import Predictor, Recommender, Users, checked
 from poprec.models.decay import HALF_LIVES, HalfLife, decayed_counts, times_power
+from poprec.models.products import VectorProduct
 from poprec.resources import serial_blas
 
 
@@ -103,7 +104,7 @@ class MovieAvg(Predictor):
 
 
 @checked
-class PureSVD(Recommender):
+class PureSVD(VectorProduct):
     """r_u·Q·Qᵀ, with Q the leading right singular vectors of the ratings, 0 where missing."""
 
     factors: PositiveInt = 20
@@ -119,5 +120,5 @@ class PureSVD(Recommender):
                 vectors = np.linalg.svd(matrix.toarray(), full_matrices=False)[2]
         self.q_ = np.ascontiguousarray(vectors.T, np.float32)
 
-    def score(self, users: Users) -> np.ndarray:
-        return (users.stars @ self.q_) @ self.q_.T
+    def user_vectors(self, users: Users) -> np.ndarray:
+        return users.stars @ self.q_

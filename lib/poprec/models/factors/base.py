@@ -11,23 +11,24 @@ from poprec.errors import DivergenceError
 from poprec.kernels.lanes import padded
 from poprec.models.base import Users
 from poprec.models.epochs import Epochs, Iterative
+from poprec.models.products import VectorProduct
 from poprec.resources import require_memory, serial_blas
 
 PAIRS_PER_JOB = 30_000
 """Less work than this is not worth handing to a thread."""
 
 
-class Factorisation(Iterative):
+class Factorisation(Iterative, VectorProduct):
     """Scores p_u·q_i. A subclass writes how to train the factors, and a new user's vector."""
 
     factors: int
     seed: int
 
-    def score(self, users: Users) -> np.ndarray:
+    def user_vectors(self, users: Users) -> np.ndarray:
         if users.new:
             profiles = self.train.as_interactions(users.stars).tolil().rows
-            return np.array([self._fold_in(items) for items in profiles]) @ self.q_.T
-        return self.p_[users.rows] @ self.q_.T
+            return np.array([self._fold_in(items) for items in profiles])
+        return self.p_[users.rows]
 
     @classmethod
     def _fit_together(cls, models: Sequence[Self], train: Ratings) -> Callable[[Self], Self]:

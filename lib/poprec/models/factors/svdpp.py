@@ -15,6 +15,7 @@ from poprec.kernels.lanes import padded
 from poprec.kernels.svdpp import epoch_kernel, shuffle_within_rows
 from poprec.models.base import Predictor, Users, checked
 from poprec.models.epochs import Epochs, Iterative
+from poprec.models.products import VectorProduct
 from poprec.resources import blocks, parallel_map, require_memory
 
 Factors = Annotated[int, Field(ge=1, le=2048)]
@@ -24,7 +25,7 @@ _FOLD_IN_RIDGE = 0.5
 
 
 @checked
-class SVDpp(Iterative, Predictor):
+class SVDpp(Iterative, VectorProduct, Predictor):
     """r̂(u,i) = μ + b_u + b_i + q_i · (p_u + Σ_{j∈N(u)} y_j / √|N(u)|), trained by SGD.
 
     Koren, "Factorization Meets the Neighborhood", KDD 2008. The seed draws the initial factors,
@@ -43,6 +44,7 @@ class SVDpp(Iterative, Predictor):
 
     scores_are_stars = True
     needs_ratings = True
+    _biases = 2
     # For ranking, epochs and the learning rate act as one setting, as do factors and initial_sd.
     grid = {
         "factors": [64],
@@ -120,9 +122,8 @@ class SVDpp(Iterative, Predictor):
         """The order of users in each epoch."""
         return (rng.permutation(n_users) for _ in count())
 
-    def score(self, users: Users) -> np.ndarray:
-        vectors = self._fold_in(users.stars) if users.new else self._user_vectors[users.rows]
-        return vectors @ self._item_vectors.T
+    def user_vectors(self, users: Users) -> np.ndarray:
+        return self._fold_in(users.stars) if users.new else self._user_vectors[users.rows]
 
     def estimate(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         stars = np.full(len(users), self.mu_)

@@ -12,6 +12,7 @@ from poprec.kernels.selection import top_n
 from poprec.models.base import Recommender, Users, checked
 from poprec.models.decay import HALF_LIVES, HalfLife, checked_times
 from poprec.models.dpi import DAMPING, BlendedDpi
+from poprec.models.products import VectorProduct
 from poprec.models.rerankers.ordering import (
     Profile,
     Ranking,
@@ -86,7 +87,7 @@ class DpiReranker(Reranker):
         if self._dpi.exponents.min() < -900:  # that one DPI would underflow
             return False
         is_built_in = type(self).rerank in (PBSVDpp.rerank, BalancedReranker.rerank)
-        has_own_ties = type(self.model)._best is not Recommender._best
+        has_own_ties = type(self.model)._best not in (Recommender._best, VectorProduct._best)
         return is_built_in and not self.by and not (has_own_ties and self.weight == 0)
 
 
