@@ -33,6 +33,7 @@ def recorded(monkeypatch):
     monkeypatch.setattr(bpr_model, "draw_triples", draw)
     monkeypatch.setattr(bpr_model, "PAIRS_PER_JOB", 30)
     monkeypatch.setattr(bpr_model, "_ITEMS_PER_GROUP", 10)
+    monkeypatch.setattr(bpr_model, "_LACKED_PER_GROUP", 5)
     with poprec.threads(1):
         yield jobs
 
@@ -94,6 +95,27 @@ def test_negatives_are_drawn_in_proportion_to_their_weights(weights):
     triples = bpr.draw_triples(np.zeros(20_000, np.int64), *profile, np.int32(weights), rng)
     expected = np.append(0, weights[1:]) / sum(weights[1:])
     np.testing.assert_allclose(np.bincount(triples[:, 2]) / 20_000, expected, atol=0.01)
+
+
+@pytest.mark.parametrize("last", [[1, 1, 1], [3, 0, 1]])
+def test_a_user_with_nearly_every_item_gets_negatives_by_their_weights_too(last):
+    profile, rng = (np.int32([0, 200]), np.arange(200, dtype=np.int32)), np.random.default_rng(0)
+    triples = bpr.draw_triples(np.zeros(100, np.int64), *profile, np.int32([1] * 200 + last), rng)
+    assert np.array_equal(triples[:, 1], np.tile(np.arange(200), 100))
+    expected = np.append(np.zeros(200), last) / sum(last)
+    np.testing.assert_allclose(np.bincount(triples[:, 2]) / 20_000, expected, atol=0.01)
+
+
+@pytest.mark.parametrize("negatives", ["uniform", "popular"])
+@pytest.mark.parametrize("items", [40, 100])
+def test_an_epoch_leaves_out_no_pair_of_dense_data(recorded, items, negatives):
+    has = np.random.default_rng(0).random((60, items)).argsort() >= 2
+    has[0] = True  # only this user has no negative
+    train = synthetic.of([(u, i, 1 + i % 5) for u, i in zip(*has.nonzero(), strict=True)])
+    poprec.BPR(5, 1, negatives).fit(train)
+    u, i, j = np.concatenate(recorded).T
+    assert sorted(zip(u, i, strict=True)) == list(zip(*has.nonzero(), strict=True))[items:]
+    assert not has[u, j].any()
 
 
 def test_the_sigmoid_is_right_over_its_whole_range():

@@ -13,7 +13,7 @@ Array = np.ndarray
 
 BATCH = 8
 _TRIES = 20
-"""A pair is skipped after this many draws that the user has, as they may have every item."""
+"""After so many draws in a row that the user has, we list the items that they lack."""
 
 
 @inlined
@@ -30,7 +30,8 @@ def draw_triples(
     users: Array, indptr: Array, items: Array, weights: Array, rng: np.random.Generator
 ) -> Array:
     """Rows of (u, i, j): each of `users` in turn, each of their items i, and an item j that they
-    do not have, drawn in proportion to its whole-number weight. Items of weight 0 are left out."""
+    do not have, drawn in proportion to its whole-number weight. Items of weight 0 are left out,
+    and so is a user who has all the others."""
     urn = np.repeat(np.arange(len(weights), dtype=np.int32), weights)
     triples = np.empty(((indptr[users + 1] - indptr[users]).sum(), 3), np.uint32)
     owner, kept, size = np.full(len(weights), -1, np.int32), np.empty(len(weights), np.uint32), 0
@@ -43,14 +44,20 @@ def draw_triples(
             owner[i], kept[count] = user, i
             count += weights[i] > 0  # as arithmetic, since a branch would be mispredicted
         at = misses = 0
-        while at < count:  # without a branch on the draw, so that the next need not wait for it
+        # Without a branch on the draw, so that the next need not wait for it.
+        while at < count and misses < _TRIES:
             bits = _xorshift(bits)
             j = np.uint32(urn[(bits >> np.uint64(32)) * np.uint64(len(urn)) >> np.uint64(32)])
             row = np.uint64(size)
             triples[row, 0], triples[row, 1], triples[row, 2] = user, kept[np.uint64(at)], j
             found = owner[j] != user
-            done = found | (misses == _TRIES - 1)
-            size, at, misses = size + found, at + done, (misses + 1) * (1 - done)
+            size, at, misses = size + found, at + found, (misses + 1) * (1 - found)
+        if at < count:
+            ends = np.cumsum(weights * (owner != user))
+            for i in kept[at : count if ends[-1] else at]:
+                j = np.uint32(np.searchsorted(ends, rng.random() * ends[-1], "right"))
+                triples[size, 0], triples[size, 1], triples[size, 2] = user, i, j
+                size += 1
     return triples[:size]
 
 

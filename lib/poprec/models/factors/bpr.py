@@ -17,14 +17,16 @@ from poprec.resources import parallel_map
 
 _ITEMS_PER_GROUP = 250
 """BPR draws a negative item from among at least this many, if there are so many."""
+_LACKED_PER_GROUP = 20
+"""Every user lacks this many items of a group on average, so that no group leaves them none."""
 
 
 @checked
 class BPR(Factorisation):
     """Matrix factorisation that learns to rank a user's items above the others.
 
-    Rendle et al., "BPR: Bayesian Personalized Ranking from Implicit Feedback", UAI 2009. Every
-    rating counts as one interaction. An epoch visits each user's items i, and draws for each an
+    Rendle et al., "BPR: Bayesian Personalized Ranking from Implicit Feedback", UAI 2009. It
+    learns from `Ratings.interactions`. An epoch visits each user's items i, and draws for each an
     item j that the user does not have. With g = σ(−p_u·(q_i − q_j)) and c = 1 − γλ:
 
         p_u ← c·p_u + γg·(q_i − q_j)      q_i ← c·q_i + γg·p_u      q_j ← c·q_j − γg·p_u
@@ -61,8 +63,11 @@ class BPR(Factorisation):
         items, draws = matrix.indices.copy(), rng.random(matrix.nnz, np.float32)
         shuffle_within_rows(matrix.indptr, items, matrix.data.copy(), draws)
         jobs = matrix.nnz / max(PAIRS_PER_JOB, len(q))  # each job also passes over all items
-        groups = power_of_two(min(np.sqrt(jobs), len(q) / _ITEMS_PER_GROUP, 8))
-        streams, weights = rng.spawn(groups), self._weights()
+        weights = self._weights()
+        lacked = np.count_nonzero(weights) - np.diff(matrix.indptr).max()
+        most = min(len(q) / _ITEMS_PER_GROUP, lacked / _LACKED_PER_GROUP, 8)
+        groups = power_of_two(min(np.sqrt(jobs), most))
+        streams = rng.spawn(groups)
 
         def visit(users: np.ndarray, item_groups: np.ndarray, shift: int, group: int) -> None:
             among = weights * (item_groups == (group + shift) % groups)
