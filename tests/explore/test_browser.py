@@ -143,6 +143,16 @@ def test_titles_sliders_lists_and_plots_are_in_view_together(page):
             assert listed(page, pane).first.bounding_box()["width"] > 180
 
 
+def test_in_a_narrow_window_the_lists_are_stacked(page):
+    for width in (960, 1024, 1366):
+        page.set_viewport_size({"width": width, "height": 768})
+        page.wait_for_function("w => document.querySelector('#main').offsetWidth == w", arg=width)
+        open_tab(page, "Lists and cost")
+        base, reranked = (listed(page, pane).first.bounding_box() for pane in ("base", "reranked"))
+        assert min(base["width"], reranked["width"]) > 180
+        assert (reranked["y"] > base["y"] + 100) == (width < 1366)
+
+
 def test_a_slider_or_a_typed_number_reranks(page):
     open_tab(page, "Lists and cost")
     base, before = (listed(page, pane).all_text_contents() for pane in ("base", "reranked"))

@@ -256,6 +256,22 @@ def test_a_power_is_taken_anew_from_each_model(explorer):
     assert list(control(explorer, "power").control.stops) == suited.stops["power"]
 
 
+@pytest.mark.parametrize(
+    ("menu", "there", "back"),
+    [("dataset", "ratings ra", "ratings random"), ("model", "ItemKNN", "SVD++")],
+)
+def test_a_typed_power_returns_with_its_dataset_and_model(explorer, config, menu, there, back):
+    choose(explorer, "reranker", "Discounted")
+    send(control(explorer, "power").typed, "0.9")
+    choose(explorer, menu, there)
+    assert control(explorer, "power").typed.value != "0.9"
+    send(control(explorer, "power").typed, "0.3")
+    explorer = Explorer(config, resume=explorer.save())
+    for label, power in ((back, 0.9), (there, 0.3), (there, 0.3)):
+        choose(explorer, menu, label)
+        assert explorer.session.view.reranker.power == power
+
+
 def test_the_numbers_are_those_of_compare_when_training_lacks_some_test_users(small):
     train, test = poprec.split(small, seed=3)
     train = train.of_users(train.users.ids[:30])
@@ -265,7 +281,21 @@ def test_the_numbers_are_those_of_compare_when_training_lacks_some_test_users(sm
     for results, row in zip((view.before, view.after), table.itertuples(), strict=True):
         assert results.point["ndcg"] == pytest.approx(row.value)
     assert f"{row.difference_low:+.3f} to {row.difference_high:+.3f}" in view.cost
-    assert view.audience == "all 30 test users"
+    assert view.audience == "the 24 users with a liked test item"
+
+
+def test_the_cost_and_the_captions_count_the_users_who_count(config):
+    explorer = Explorer(ratings="ratings.csv", model=poprec.TopPop, liked=5, relevant="liked")
+    test = explorer.session.view.experiment.test.to_frame()
+    counted = test["user"][test["rating"] == 5].nunique()
+    assert 0 < counted < 40
+    folder, cost = explorer.export(), explorer.lists_tab.panes["cost"].value
+    for text in (cost, *((folder / f"{n}.tex").read_text() for n in ("precision", "tradeoff"))):
+        assert f"the {counted} users with a liked test item" in text
+        assert "all 40" not in text
+    assert "% over 40 users" in cost
+    choose(explorer, "relevant", "all")
+    assert "all 40 test users" in explorer.lists_tab.panes["cost"].value
 
 
 def test_the_head_is_that_of_the_ratings(small):
@@ -304,6 +334,16 @@ def test_trending_says_that_it_needs_a_split_in_time_and_offers_one(explorer, co
     assert view.experiment.train.times.max() < view.experiment.test.times.min()
     assert "split in time" not in explorer.lists_tab.panes["cost"].value
     assert Explorer(config, resume=explorer.save()).code() == explorer.code()
+
+
+def test_a_line_that_is_trained_on_the_future_leaves_with_its_warning(explorer):
+    for reranker in ("Trending", "xQuAD"):
+        choose(explorer, "reranker", reranker)
+    assert list(explorer.session.view.lines) == ["PBSVD++", "xQuAD"]
+    assert not any("Trending" in path.read_text() for path in explorer.export().glob("*.tex"))
+    explorer.session.choose(dataset="ratings time", reranker="Trending")
+    choose(explorer, "reranker", "xQuAD")
+    assert list(explorer.session.view.lines) == ["xQuAD", "Trending"]
 
 
 def test_a_setting_without_ratings_is_for_the_embedded_films():
@@ -572,6 +612,8 @@ def test_a_switch_that_fails_or_is_stopped_changes_nothing(explorer, monkeypatch
     ("arguments", "words"),
     [
         ({"ratings": "nowhere.csv"}, "nowhere.csv"),
+        ({"ratings": "ml-smal"}, "neither a file nor one of ml-small, insteval"),
+        ({"titles": "titles.csv"}, ": titles describes your own ratings; give ratings too."),
         ({"config": "nowhere.toml"}, "nowhere.toml"),
         ({"ratings": "ratings.csv", "colums": "a,b,c"}, "colums: there is no such setting"),
         ({"ratings": "ratings.csv", "model": "EASE"}, "model must be"),
@@ -748,7 +790,72 @@ def test_ratings_never_land_on_another_datasets_items(config):
     Path("ratings.csv").rename("other/moved.csv")
     moved = Explorer(ratings="other/moved.csv", model=poprec.TopPop)
     moved.offer.children[0].click()
-    assert moved.session.state.visit == first.session.state.visit
+    assert moved.session.state.visit.feedback == first.session.state.visit.feedback != {}
+
+
+def rate_three(**data):
+    """Returns the three items, which get 5, 4 and 3."""
+    session = Explorer(model=poprec.TopPop, **data).session
+    items = search(session, "")[:3]
+    for item, rating in zip(items, (5, 4, 3), strict=True):
+        session.give(item, rating)
+    return items
+
+
+def restored(**data):
+    explorer = Explorer(model=poprec.TopPop, **data)
+    for restore in explorer.offer.children:
+        restore.click()
+    return explorer
+
+
+@pytest.mark.parametrize("titled", [{}, {"titles": "titles.csv"}], ids=["bare", "titled"])
+@pytest.mark.parametrize("given_as", [str, poprec.read_ratings], ids=["file", "memory"])
+def test_ratings_outlast_a_new_row(config, titled, given_as):
+    def data():
+        if given_as is str:
+            return {"ratings": "ratings.csv"} | titled
+        return {"ratings": given_as("ratings.csv", **titled)}
+
+    items = rate_three(**data())
+    with Path("ratings.csv").open("a") as file:
+        file.write("999,0001,4,1700000000\n")
+    expected = dict(zip(items, (5, 4, 3), strict=True))
+    assert restored(**data()).session.view.state.visit.feedback == expected
+    resumed = Explorer(**data(), model=poprec.TopPop, resume="data/explorer/autosave-1.json")
+    assert resumed.session.view.state.visit.refined == expected
+
+
+def test_a_rating_applies_where_the_id_the_title_and_the_scale_match(config):
+    first, second, third = rate_three(ratings="ratings.csv", titles="titles.csv")
+    frame = pd.read_csv("ratings.csv", dtype={"item": str})
+    frame.assign(rating=2 * frame["rating"]).to_csv("ten.csv", index=False)
+    for other in ({"ratings": "ten.csv", "scale": (1, 10)}, {"ratings": "clicks.csv"}):
+        assert not Explorer(**other, titles="titles.csv", model=poprec.TopPop).offer.children
+
+    titles = Path("titles.csv")
+    titles.write_bytes(titles.read_bytes().replace(f'""{second}""'.encode(), b"Another"))
+    frame[5:].to_csv("later.csv", index=False)
+    explorer = restored(ratings="later.csv", titles="titles.csv")
+    assert explorer.session.view.state.visit.feedback == {first: 5, third: 3}
+    assert "Left out 1 of your ratings" in explorer.status.value
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_restore_offers_and_opens_the_data_that_was_rated(explorer, config, changed):
+    choose(explorer, "dataset", "clicks")
+    talk(explorer.session)
+    feedback = explorer.session.state.visit.feedback
+    choose(explorer, "dataset", "ratings ra")
+    with Path("clicks.csv").open("a") as file:
+        file.write("999,0001\n" * changed)
+    again = Explorer(config)
+    assert "ratings ra; 0 ratings, 2 of other data" in export_tab(again).saved.label
+    [restore] = again.offer.children
+    assert restore.description.endswith("clicks; 2 ratings")
+    restore.click()
+    assert again.menus["dataset"].value == "clicks"
+    assert again.session.view.state.visit.feedback == feedback
 
 
 def test_restore_applies_what_it_can_and_names_the_rest():
@@ -817,7 +924,7 @@ def test_start_again_twice_names_the_file_that_holds_the_ratings(explorer):
     assert kept_feedback(explorer) == feedback
 
 
-@pytest.mark.parametrize("name", ["explorer-1.json", "explorer-2.json", "explorer-3.json"])
+@pytest.mark.parametrize("name", [f"explorer-{n}.json" for n in range(1, states.FORMAT + 1)])
 def test_a_stored_state_resumes_and_a_newer_one_is_refused(config, name):
     session = Explorer(config, resume=STORED / name).session
     assert session.view.wording == "xQuAD (pool 30, weight 0.75, smooth yes)"
@@ -869,7 +976,7 @@ def test_an_export_holds_the_screen_with_its_settings(explorer, config):
             "pool 37, weight 1, window 1",
             "factors 18",
             "Liked test",
-            "all 40 test users",
+            "users with a liked test item",
             "one fitted model",
         ):
             assert words in caption
@@ -895,6 +1002,33 @@ def test_a_double_click_exports_once_and_the_script_runs(explorer):
     assert f"{explorer.session.view.after.point['ndcg']:.6f}" in output.getvalue()
     for plot in ("precision", "tradeoff"):
         assert (folder / f"reproduced_{plot}.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize("model", ["unfitted", "fitted", "outside"])
+def test_the_script_runs_on_what_was_given_in_memory_and_the_export_holds_no_data(small, model):
+    train, test = poprec.split(small, "latest")
+    ease = poprec.EASE(500).fit(train)
+    given = {
+        "unfitted": {"ratings": small, "model": poprec.EASE(500)},
+        "fitted": {"ratings": train, "test": test, "reranker": poprec.XQuAD(ease, weight=0.7)},
+        "outside": {"model": poprec.Scores(ease.recommend(30)).fit(train), "test": test},
+    }
+    explorer = Explorer(**given[model])
+    folder = explorer.export()
+    with chdir(folder), redirect_stdout(StringIO()) as output:
+        runpy.run_path("reproduce.py")
+    assert f"{explorer.session.view.after.point['ndcg']:.6f}" in output.getvalue()
+    assert not list(folder.rglob("*.npz"))
+
+
+def test_the_script_names_the_classes_of_ones_own_that_it_needs(small):
+    script = (
+        Explorer(ratings=small, model=Rarest, reranker=LastFromTheTail).export() / "reproduce.py"
+    )
+    with pytest.raises(SystemExit, match="First define LastFromTheTail, Rarest, as you gave"):
+        runpy.run_path(script)
+    runpy.run_path(script, {"Rarest": Rarest, "LastFromTheTail": LastFromTheTail})
+    assert Path("reproduced_tradeoff.pdf").exists()
 
 
 def test_the_library_does_not_need_ipywidgets():

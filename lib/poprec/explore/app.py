@@ -18,7 +18,7 @@ from poprec.explore.inputs import Inputs
 from poprec.explore.script import script
 from poprec.explore.session import Session
 from poprec.explore.tabs import ExportTab, ListsTab, VisitorTab
-from poprec.explore.widgets import ControlBox, button, pane, reporting, share
+from poprec.explore.widgets import WRAP, ControlBox, button, pane, reporting, share
 from poprec.models.base import Recommender
 from poprec.report.style import Style
 from poprec.runs.settings import home
@@ -73,14 +73,15 @@ class Explorer(widgets.VBox):
 
         self.menus = {}
         for name, title in _MENUS.items():
-            menu = widgets.Dropdown(description=title, layout=share(3 if name == "relevant" else 4))
+            layout = share(3, "150px") if name == "relevant" else share(4, "190px")
+            menu = widgets.Dropdown(description=title, layout=layout)
             self.menus[name] = reporting(menu, partial(self._choose, name))
         self._control_boxes: dict[tuple[str, Control], ControlBox] = {}
-        self.controls = widgets.HBox(layout={"flex_flow": "row wrap"})
+        self.controls = widgets.HBox(layout=WRAP)
         self.status, self.reading = pane("status", 1), pane("reading")
         self.offer = widgets.Box(layout={"flex": "none"}).add_class("poprec-small")
         if resume is None and (saved := self.session.last_with_ratings()):
-            restore = button(f"Restore {saved.summary}", partial(self._resume, saved.path))
+            restore = button(f"Restore {saved.summary}", partial(self._resume, saved.path, True))
             self.offer.children = [restore.add_class("mod-primary")]
 
         self._dataset_tabs: dict[str, tuple[ListsTab, VisitorTab]] = {}
@@ -91,7 +92,7 @@ class Explorer(widgets.VBox):
         self.tabs.observe(lambda _: self.export_tab.show(self.session.view), "selected_index")
         self.children = [
             widgets.HTML(markup.STYLE, layout={"display": "none"}),
-            widgets.HBox(list(self.menus.values())),
+            widgets.HBox(list(self.menus.values()), layout=WRAP),
             self.controls,
             widgets.HBox([self.status, self.offer]),
             self.tabs,
@@ -122,8 +123,8 @@ class Explorer(widgets.VBox):
     def _adjust(self, method: str, setting: str, value: Callable[[], Any]) -> None:
         self._act(lambda: self.session.adjust(method, **{setting: value()}), meant_for=method)
 
-    def _resume(self, path: Path) -> None:
-        if self._act(partial(self.session.resume, path)):
+    def _resume(self, path: Path, to_ratings: bool = False) -> None:
+        if self._act(partial(self.session.resume, path, to_ratings)):
             self.offer.children = []
 
     def _act(self, step: Callable[[], Any], meant_for: str = "") -> bool:

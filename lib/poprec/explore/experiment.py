@@ -15,7 +15,7 @@ from poprec.evaluation.statistics import Sample
 from poprec.evaluation.trials import run_trials
 from poprec.explore.controls import Control, accepts, configured, controls_of, label
 from poprec.explore.inputs import Inputs
-from poprec.explore.state import State, Value, without
+from poprec.explore.state import State, Value, Visit, ratings_in, without
 from poprec.explore.visitor import LENGTH, Visitor
 from poprec.models.base import Recommender
 from poprec.models.decay import has_usable_times
@@ -45,7 +45,7 @@ class Experiment:
         data = (inputs.own_data or read(self.source, folder)).sample_users(self.source.users, seed)
         self.train, test = data.split(self.source, seed)
         self.comes_split, self.fingerprint = data.test is not None, inputs.fingerprint(dataset)
-        self.test = HeldOut(self.train, test, "all").test
+        self.test, self._origin = HeldOut(self.train, test, "all").test, inputs.origin(dataset)
         self.sample = MOST_USERS if len(self.test.users) > MOST_USERS else None
         self.measured = self.test.sample_users(self.sample, seed) if self.sample else test
         facts = data.ratings.summary() | {"head": self.train.head_wording}
@@ -57,7 +57,7 @@ class Experiment:
         self._typical_user = str(self.train.of_users(self.test.users.ids).typical_user())
         self._has_times = has_usable_times(self.train)
         past, later = self.train.times, test.times
-        self.tests_the_future = past is not None and later is not None and later.min() >= past.max()
+        self._is_in_time = past is not None and later is not None and later.min() >= past.max()
         methods = self.models | self.rerankers
         self.controls = {name: controls_of(method, self.train) for name, method in methods.items()}
         self._head, self._item_ids = in_head(self.train), set(map(str, self.train.items.ids))
@@ -76,6 +76,9 @@ class Experiment:
             elif name in self.rerankers and not accepts(method, model=self.models[model]):
                 reasons[name] = f"{name} cannot re-rank {model}."
         return reasons
+
+    def sees_the_future(self, method: Recommender) -> bool:
+        return bool(method.settings().get("half_life")) and not self._is_in_time
 
     def nearest_usable(self, state: State) -> tuple[State, dict[str, str]]:
         """The state without the choices that do not apply; and for each of those, the reason."""
@@ -105,6 +108,25 @@ class Experiment:
         feedback, refined = without(visit.feedback, *unknown), without(visit.refined, *unknown)
         user = visit.user or self._typical_user
         return state.with_visit(user=user, feedback=feedback, refined=refined), reasons
+
+    def marked(self, state: State) -> State:
+        """The state on this data, with what `still_valid` needs once the data has changed."""
+        state, titles = state.but(fingerprint=self.fingerprint), self.train.titles
+        items = state.visit.feedback | state.visit.refined
+        titles = {item: titles[item] for item in items if item in titles}
+        return state.with_visit(titles=titles, origin=self._origin, highest=self.train.scale.high)
+
+    def still_valid(self, visit: Visit) -> Visit:
+        """Of a visit to other data, what has the same ID and title here. IDs repeat from one
+        dataset to the next, so a user, or an item that had no title, needs the same origin."""
+        same_origin, titles = visit.origin == self._origin, self.train.titles
+        gone = [item for item, title in visit.titles.items() if titles.get(item) != title]
+        if not same_origin:
+            gone += (visit.feedback | visit.refined).keys() - visit.titles.keys()
+        lowest = self.visitor.levels[0] if visit.highest == self.train.scale.high else np.inf
+        gone += [item for item, given in ratings_in(visit.feedback).items() if given < lowest]
+        feedback, refined = without(visit.feedback, *gone), without(visit.refined, *gone)
+        return visit.but(user=visit.user if same_origin else "", feedback=feedback, refined=refined)
 
     def usable_settings(self, method: str, changes: dict[str, Value]) -> dict[str, Value]:
         controls = self.controls[method]

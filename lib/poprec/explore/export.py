@@ -1,17 +1,20 @@
 """What is on screen as files: plots in a venue's style, lists, answers, script and state."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 import pandas as pd
 
+from poprec.data.archive import write_archive
 from poprec.evaluation.trials import wording
 from poprec.explore.script import script
 from poprec.explore.state import answers_in, ratings_in
 from poprec.explore.view import CURRENT, View
 from poprec.explore.visitor import LENGTH
-from poprec.files import write_text
+from poprec.files import checksum, drafting, write_text
+from poprec.models.configurable import is_built_in
 from poprec.report import figures, text
 from poprec.report.style import Style, resolve
 from poprec.report.tables import Table, to_csv
@@ -42,14 +45,33 @@ def export(view: View, out: Path, style: str | Style) -> Path:
         table["rating"] = table["item"].map(ratings_in(feedback))
         table["answer"] = table["item"].map(answers_in(feedback))
         write_text(folder / "your_answers.csv", to_csv(table))
-    write_text(folder / "reproduce.py", script(view))
+    write_text(folder / "reproduce.py", script(view, _given(view, out / "given")))
     write_text(folder / "state.json", view.as_json)
     return folder
 
 
+def _given(view: View, folder: Path) -> str:
+    """Save what was given in memory, and return the lines that load it. It lies outside the
+    export, so that sharing that shares no data."""
+
+    def keep(write: Callable[[Path], None]) -> str:
+        with drafting(folder) as draft:
+            write(path := draft / "given.npz")
+            return repr(str(path.replace(folder / f"{checksum(path)[:16]}.npz")))
+
+    lines, inputs = "", view.experiment.inputs
+    if data := inputs.own_data:
+        path = keep(lambda path: write_archive(path, [data.ratings, data.test]))
+        lines += "from poprec.data.archive import read_archive\n\n"
+        lines += f"my_ratings, my_test = read_archive({path})\n"
+    if view.model is inputs.own_model and is_built_in(type(view.model).__module__):
+        lines += f"my_model = poprec.load_model({keep(view.model.save)})\n"
+    return lines
+
+
 def _plots(view: View, folder: Path, style: Style, setup: str) -> None:
     figure = figures.precision(view.precision, replace(style, page=style.column))
-    audience = f"for one fitted model and {view.audience} of {view.state.dataset}"
+    audience = f"for one fitted model on {view.state.dataset}, and {view.audience}"
     caption = f"Precision by list length, {audience}.{setup}"
     figures.export(figure, view.precision, folder / "precision", caption, style)
 

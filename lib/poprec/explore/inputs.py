@@ -15,7 +15,7 @@ from poprec.models.neighbours import ItemKNN
 from poprec.models.rerankers.pbsvdpp import PBSVDpp
 from poprec.models.wrapper import Wrapper
 from poprec.runs import sources
-from poprec.runs.dataset_settings import Cut, Dataset
+from poprec.runs.dataset_settings import READING_SETTINGS, Cut, Dataset
 from poprec.runs.settings import PRESETS, Baseline, Settings, resolve
 
 _BASELINES: dict[Baseline, str] = {"koren": "SVD++", "mahout": "Mahout SVD++"}
@@ -44,7 +44,9 @@ class Inputs:
             self.own_data = _own_data(ratings, test, data)
             data |= {"ratings": "ratings", "test": None, "name": self.own_data.ratings.name[:80]}
         elif ratings is None and config is None and any(data.values()):
-            data["ratings"] = "ml-small"
+            data["ratings"] = (
+                None if any(map(data.get, ["test", *READING_SETTINGS])) else "ml-small"
+            )
         elif ratings is None and config is None:
             # A random split comes first, since ra leaves the lowest film IDs out of training.
             changes["datasets"] = [{"ratings": "ml-small"}, *PRESETS["default"]["datasets"]]
@@ -75,6 +77,11 @@ class Inputs:
         source = self.datasets[label]
         contents = [self._checksum(name) for name in (source.ratings, source.titles) if name]
         return digest(contents, source.model_dump(include=_MEANING, exclude_defaults=True))
+
+    def origin(self, label: str) -> str:
+        """The same for the same file, or name of ratings in memory, whatever it holds by now."""
+        kept = {"ratings", *_MEANING} | ({"name"} if self.own_data else set())
+        return digest(self.datasets[label].model_dump(include=kept, exclude_defaults=True))
 
     def is_own(self, name: str | None) -> bool:
         return name in [_own_name(own) for own in (self.own_model, self.own_reranker) if own]

@@ -7,7 +7,7 @@ import pandas as pd
 
 # Colours are the notebook's own or translucent, so that they suit a dark theme too.
 STYLE = """<style>
-.poprec { max-width: 1200px; container-type: inline-size; }
+.poprec { max-width: 1200px; }
 .poprec .widget-html-content { min-width: 0; line-height: 18px; font-size: 12px; }
 .poprec .widget-tab-contents { padding: 4px 6px !important; }
 .poprec table { width: 100%; table-layout: fixed; border-collapse: collapse; font-size: 12px; }
@@ -21,8 +21,6 @@ STYLE = """<style>
 .poprec .one-line, .poprec h4, .poprec summary, .poprec .title > :first-child {
     white-space: pre; overflow: hidden; text-overflow: ellipsis; }
 .poprec .title, .poprec .item { display: flex; min-width: 0; white-space: pre; }
-@container (width < 760px) { .poprec td .title { display: block; }
-    .poprec td .title > span { white-space: normal !important; } }
 .poprec h4 { margin: 0; font-size: 13px; line-height: 20px; }
 .poprec h4 small { font-weight: normal; font-size: 12px; }
 .poprec summary { cursor: pointer; line-height: 28px; }

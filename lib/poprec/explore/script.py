@@ -1,7 +1,7 @@
 """A Python script that reproduces what is on screen with the library alone."""
 
+import ast
 import math
-import re
 from typing import Any
 
 from poprec.data.datasets import DATASETS, EMBEDDED
@@ -13,17 +13,14 @@ from poprec.explore.view import CURRENT, View
 from poprec.explore.visitor import LENGTH
 from poprec.models.base import Recommender
 
+_GIVEN = ("my_ratings", "my_test", "my_model", "my_reranker")
 
-def script(view: View) -> str:
+
+def script(view: View, definitions: str = "") -> str:
     state, experiment = view.state, view.experiment
     is_given = view.model is experiment.inputs.own_model
     model = "my_model" if is_given else f"{_call_of(view.model, 'my_model')}.fit(train)"
     code = f"""\
-import pandas as pd
-
-import poprec
-from poprec.report import figures
-
 {_data(experiment)}
 model = {model}
 reranker = {_call_of(view.reranker, "my_reranker", model="model")}
@@ -58,9 +55,22 @@ show("Trade-off", tradeoff[["method", "settings", "ndcg", "aplt"]])
 figures.frontier(tradeoff, ring={CURRENT!r}, sqrt=True).savefig("reproduced_tradeoff.pdf")
 print("The plots are in reproduced_precision.pdf and reproduced_tradeoff.pdf.")
 """
-    if re.search(r"\bmy_(ratings|model|reranker)\b", code):
-        return f"# Names that start with my_ stand for what you gave the explorer.\n{code}"
-    return code
+    imports = "import pandas as pd\n\nimport poprec\nfrom poprec.report import figures\n"
+    return f"{imports}{definitions}{_demand(view, definitions + code)}\n{code}"
+
+
+def _demand(view: View, code: str) -> str:
+    """Lines that stop the script unless the user's own objects and classes are there."""
+    own = (view.experiment.inputs.own_model, view.experiment.inputs.own_reranker)
+    names = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)]
+    unset = {name.id for name in names} - {n.id for n in names if isinstance(n.ctx, ast.Store)}
+    if not (needed := sorted(unset & {*_GIVEN, *(type(method).__name__ for method in own)})):
+        return ""
+    return f"""
+# What you gave the explorer. Define it above, or run this in your notebook with %run -i.
+if missing := [name for name in {needed} if name not in globals()]:
+    raise SystemExit(f"First define {{', '.join(missing)}}, as you gave it to the explorer.")
+"""
 
 
 def _data(experiment: Experiment) -> str:

@@ -1,14 +1,15 @@
 """What a person can do in the explorer, with no widgets: each step leads to a new `View`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from poprec.errors import SettingsError
+from poprec.errors import DataError, SettingsError
 from poprec.explore import state as states
 from poprec.explore.experiment import Experiment
 from poprec.explore.export import export
 from poprec.explore.inputs import Inputs
-from poprec.explore.state import Feedback, SavedState, State, Value, without
+from poprec.explore.state import Feedback, SavedState, State, Value, ratings_in, without
 from poprec.explore.view import View
 from poprec.files import write_text
 
@@ -46,12 +47,9 @@ class Session:
 
     def choose(self, **choices: Any) -> None:
         """Change the dataset, model, reranker or what is relevant."""
-        state = self.state.but(**choices)
+        state = self.state.switched(**choices)
         if choices.keys() != {"reranker"}:  # the other lines would all have to be computed again
             state = state.but(traced={})
-        if choices.keys() & {"dataset", "model"}:  # a power suits only the scores it was set for
-            settings = {name: without(each, "power") for name, each in state.settings.items()}
-            state = state.but(settings=settings)
         _, obstacles = self._experiment(state.dataset).nearest_usable(state)
         if refused := choices.keys() & obstacles.keys():
             raise SettingsError(f"{obstacles[refused.pop()]} Nothing has changed.")
@@ -111,36 +109,44 @@ class Session:
             folder = self._exports[self.view.as_json, style] = export(self.view, self.out, style)
         self.notice = f"Exported to {folder}"
 
-    def resume(self, path: str | Path) -> None:
+    def resume(self, path: str | Path, to_ratings: bool = False) -> None:
         """Return to as much of a saved state as applies to this explorer's data."""
         saved = states.read(Path(path).expanduser())
-        state = self._on_own_data(saved.state)
+        state = self._on_own_data(saved.state, to_ratings)
         notices = [f"Resumed {saved.path.name}."]
         if other := saved.state.rating_count - state.rating_count:
-            notices.append(f"Left out {other} of your ratings, which are of other data.")
+            notices.append(f"Left out {other} of your ratings, which match no item of this data.")
         if hasattr(self, "view") and self.state.rating_count and self.state != state:
             notices.append(self._set_aside())
         self._enter(state)
-        if self.view.listed != saved.listed:
+        if self.view.listed != saved.listed and not to_ratings:
             notices.append("The data, a model or poprec has changed since, so the lists differ.")
         self.notice = "\n".join([*notices, self.notice]).strip()
 
     def last_with_ratings(self) -> SavedState | None:
         """The newest saved state that is known to hold ratings of this explorer's data."""
         for saved in states.saved_in(self.out):
-            state = self._on_own_data(saved.state)
-            if state.rating_count and state.fingerprint == saved.state.fingerprint:
-                return saved
+            state = self._on_own_data(saved.state, to_ratings=True)
+            if state.rating_count and saved.state.fingerprint:
+                return saved._replace(state=state)
         return None
 
-    def _on_own_data(self, saved: State) -> State:
-        """The state on a dataset with the same content, if any, and without visits to others."""
+    def _on_own_data(self, saved: State, to_ratings: bool) -> State:
+        """The state with the visits that apply here, and with `to_ratings` on data that has any."""
         here = {label: self.inputs.fingerprint(label) for label in self.inputs.datasets}
         labels = [label for label in (saved.dataset, *self.inputs.settings.labels) if label in here]
         same = [label for label in labels if saved.fingerprint in ("", here[label])]
         keys = [*here.values(), *(here if same else [])]
-        label, visits = (same or labels)[0], without(saved.visits, *saved.visits.keys() - keys)
-        return saved.but(dataset=label, fingerprint=here[label], visits=visits)
+        visits = without(saved.visits, *saved.visits.keys() - keys)
+        for visit in without(saved.visits, *keys).values():
+            label = max(labels, key=lambda label: self.inputs.origin(label) == visit.origin)
+            with suppress(DataError):  # a file that cannot be read has no items
+                valid = self._experiment(label).still_valid(visit)
+                both = [visits.get(here[label], valid), valid]
+                visits[here[label]] = max(both, key=lambda visit: bool(visit.feedback))
+        state = saved.but(dataset=(same or labels)[0], visits=visits)
+        options = [state.switched(dataset=each, fingerprint=here[each]) for each in same + labels]
+        return max(options, key=lambda each: to_ratings and bool(ratings_in(each.visit.feedback)))
 
     def _autosave(self) -> Path:
         """Replace only what this explorer wrote last, so that two never overwrite each other."""
@@ -160,7 +166,7 @@ class Session:
 
     def _enter(self, state: State) -> None:
         experiment = self._experiment(state.dataset)
-        self.view = View(experiment, state.but(fingerprint=experiment.fingerprint))
+        self.view = View(experiment, experiment.marked(state))
         self.notice = self.view.notice
         if state.rating_count or self._autosaved:
             try:

@@ -16,7 +16,7 @@ from poprec.files import write_text
 from poprec.runs.dataset_settings import Strict
 from poprec.runs.settings import validate
 
-FORMAT = 3
+FORMAT = 4
 _FIXED_POWERS = {"Discounted": 0.25, "Trending": 1.0}
 """Up to format 2, a power that was not changed did not depend on the model."""
 
@@ -45,6 +45,11 @@ class Visit(Part):
     """The latest rating or answer for each item."""
     refined: dict[str, Feedback] = {}
     """The feedback at the time when the visitor's list was last refined."""
+    titles: dict[str, str] = {}
+    """Of those items. With the next two, they say what applies after the data has changed."""
+    origin: str = ""
+    highest: float = 0
+    """The top of the scale. Formats 1 to 3 have none of the three."""
 
 
 class State(Part):
@@ -58,6 +63,8 @@ class State(Part):
     """For each method, the settings that were changed."""
     traced: dict[str, dict[str, Value]] = {}
     """For each re-ranker with a line in the trade-off plot, its changed settings on that line."""
+    powers: dict[str, dict[str, dict[str, Value]]] = {}
+    """The powers that were set for other datasets and models, as each suits only their scores."""
     visits: dict[str, Visit] = {}
     """By fingerprint; those from formats 1 and 2, by label."""
 
@@ -68,6 +75,15 @@ class State(Part):
     @property
     def rating_count(self) -> int:
         return sum(len(ratings_in(visit.feedback)) for visit in self.visits.values())
+
+    def switched(self, **choices: Any) -> Self:
+        """With other choices, and the powers that were last set for that dataset and model."""
+        new, settings = self.but(**choices), self.settings.items()
+        typed = {name: {"power": each["power"]} for name, each in settings if "power" in each}
+        powers = self.powers | ({f"{self.dataset}: {self.model}": typed} if typed else {})
+        back = powers.pop(f"{new.dataset}: {new.model}", {})
+        changed = {name: without(each, "power") | back.get(name, {}) for name, each in settings}
+        return new.but(settings=changed, powers=powers)
 
     def with_visit(self, **changes: Any) -> Self:
         key = self.dataset if self.dataset in self.visits else self.fingerprint
@@ -82,8 +98,10 @@ class SavedState(NamedTuple):
 
     @property
     def summary(self) -> str:
-        time, number = datetime.fromtimestamp(self.path.stat().st_mtime), self.state.rating_count
-        return f"{time:%d %b %H:%M}: {self.state.dataset}; {number} rating{'s' * (number != 1)}"
+        time, state = datetime.fromtimestamp(self.path.stat().st_mtime), self.state
+        number = len(ratings_in(state.visit.feedback))
+        more = f", {other} of other data" if (other := state.rating_count - number) else ""
+        return f"{time:%d %b %H:%M}: {state.dataset}; {number} rating{'s' * (number != 1)}{more}"
 
 
 def ratings_in(feedback: dict[str, Feedback]) -> dict[str, float]:
@@ -115,7 +133,7 @@ def read(path: Path) -> SavedState:
         raise DataError(f"{path} cannot be read: {error.strerror}.") from None
     except (ValueError, LookupError, TypeError, AttributeError):
         raise DataError(f"{path} is not a state that the explorer saved.") from None
-    if version not in (1, 2, FORMAT):
+    if version not in range(1, FORMAT + 1):
         raise DataError(f"{path} has format {version}. Upgrade poprec to resume it.")
     try:
         return SavedState(path, validate(State, state), listed)

@@ -14,13 +14,13 @@ from poprec.explore.search import TitleSearch
 from poprec.explore.session import Session
 from poprec.explore.state import Feedback, answers_in, saved_in
 from poprec.explore.view import ITEM_CF, View
-from poprec.explore.widgets import button, button_for, pane, reporting, share
+from poprec.explore.widgets import WRAP, button, button_for, pane, reporting, share
 from poprec.models.refinement import INTERESTED, NOT_INTERESTED
 from poprec.report.style import STYLES
 
 _MATCHES = 5
 _UNDO = "×"
-_WRAP = {"flex_flow": "row wrap", "justify_content": "flex-end"}
+_WRAP = WRAP | {"justify_content": "flex-end"}
 
 
 class ListsTab(widgets.VBox):
@@ -41,13 +41,13 @@ class ListsTab(widgets.VBox):
             for name in session.inputs.rerankers
         }
         self.actions = widgets.HBox(layout={"flex": "none"}).add_class("poprec-small")
-        widths = {"history": 1, "base": 4, "reranked": 5, "precision": 1, "tradeoff": 1}
-        self.panes = panes = {name: pane(name, width) for name, width in widths.items()}
-        panes["cost"] = pane("cost", 1, "min(730px, 98%)")
+        widths = {"history": (1, 0), "base": (4, 340), "reranked": (5, 425), "cost": (1, 730)}
+        widths |= {"precision": (1, 320), "tradeoff": (1, 320)}
+        self.panes = panes = {name: pane(name, *width) for name, width in widths.items()}
         person = widgets.HBox([self.user, back, forward, panes["history"]])
-        lists = widgets.HBox([panes["base"], panes["reranked"]])
+        lists = widgets.HBox([panes["base"], panes["reranked"]], layout=WRAP)
         cost = widgets.HBox([panes["cost"], self.actions], layout=_WRAP | {"margin": "6px 0 0"})
-        plots = widgets.HBox([panes["precision"], panes["tradeoff"]])
+        plots = widgets.HBox([panes["precision"], panes["tradeoff"]], layout=WRAP)
         super().__init__([person, lists, cost, plots])
 
     def show(self, view: View) -> None:

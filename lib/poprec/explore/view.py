@@ -50,11 +50,14 @@ class View:
         self.after = self._results(state.reranker, self.reranker)
         usable = self.chosen.traced.keys() - experiment.obstacles(state.model).keys()
         lines = {name: self._line(name) for name in experiment.rerankers if name in usable}
-        self.lines = {name: line for name, line in lines.items() if line}
+        self.lines = {  # a line that is trained on the future leaves with its re-ranker's warning
+            name: line
+            for name, line in lines.items()
+            if line and (name == state.reranker or not experiment.sees_the_future(line[0]))
+        }
         self.is_on_line = self.reranker in self.lines.get(state.reranker, [self.reranker])
         shown = [*self.methods.values(), *(line[0] for line in self.lines.values())]
-        has_half_life = any(method.settings().get("half_life") for method in shown)
-        self.lacks_time_split = has_half_life and not experiment.tests_the_future
+        self.lacks_time_split = any(map(experiment.sees_the_future, shown))
         self.precision, self.tradeoff = self._precision(), self._tradeoff()
 
         self.visitor_lists: dict[str, pd.DataFrame] = {}
@@ -67,20 +70,25 @@ class View:
 
     @property
     def audience(self) -> str:
-        who = f"a sample of {self.experiment.sample:,} of the" if self.experiment.sample else "all"
-        return f"{who} {len(self.experiment.test.users):,} test users"
+        """Who counts for accuracy."""
+        sample, counts = self.experiment.sample, np.isfinite(self.before.ndcg.values)
+        who = f"a sample of {sample:,} of the" if sample else "all"
+        everyone = f"{who} {len(self.experiment.test.users):,} test users"
+        some = f"the {counts.sum():,} users with a {self.state.relevant} test item"
+        return everyone if counts.all() else f"{some}, in {everyone}" if sample else some
 
     @property
     def cost(self) -> str:
         before, after = self.before, self.after
         if np.isnan(before.ndcg.value):
             return f"No user has a {self.state.relevant} test item, so accuracy is not measured."
-        change = (after.ndcg - before.ndcg).estimate()
+        change, counts = (after.ndcg - before.ndcg).estimate(), np.isfinite(before.ndcg.values)
         interval = f"{change.low:+.3f} to {change.high:+.3f} at 95%"
         return (
             f"nDCG@{LENGTH} {before.ndcg.value:.3f} → {after.ndcg.value:.3f} "
             f"({'too few users differ for an interval' if np.isnan(change.low) else interval}); "
             f"long tail {before.point['aplt']:.1%} → {after.point['aplt']:.1%}"
+            + ("" if counts.all() else f" over {counts.size:,} users")
         )
 
     @property

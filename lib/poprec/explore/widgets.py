@@ -12,6 +12,8 @@ import ipywidgets as widgets
 from poprec.explore.controls import Control, label
 from poprec.explore.state import Value
 
+WRAP = {"flex_flow": "row wrap"}
+
 
 def reporting(widget: Any, report: Callable[[Any], None]) -> Any:
     """Call `report` with each value that the browser sends, and never for one set in Python.
@@ -69,8 +71,8 @@ def button(text: str, pressed: Callable[[], Any], tooltip: str = "") -> widgets.
     return made
 
 
-def pane(name: str, width: float | None = None, least: str = "0") -> widgets.HTML:
-    layout = {"margin": "0 4px"} | (share(width, least) if width else {})
+def pane(name: str, width: float | None = None, least: int = 0) -> widgets.HTML:
+    layout = {"margin": "0 4px"} | (share(width, f"min({least}px, 98%)") if width else {})
     return widgets.HTML(layout=layout).add_class(f"poprec-{name}")
 
 
