@@ -16,7 +16,7 @@ from poprec.resources import parallel_map
 
 Weight = Annotated[float, Field(ge=1e-6, le=1e6)]
 
-_ROWS_PER_JOB = 1000
+_PRODUCTS_PER_JOB = 4_000_000
 
 
 @checked
@@ -87,8 +87,10 @@ class IALS(Factorisation):
             solve(pairs.indptr[block.start :], pairs.indices, p[block], q, diagonal, ridges[block])
             return self._gram(p[block])
 
-        jobs = power_of_two(min(pairs.nnz / PAIRS_PER_JOB, 64))
-        parallel_map(rotate, np.array_split(q, power_of_two(min(jobs, len(q) / _ROWS_PER_JOB))))
+        work = pairs.nnz if k > 32 else pairs.nnz / 2  # short vectors take half as long
+        jobs = power_of_two(min(work / PAIRS_PER_JOB, 64))
+        parts = power_of_two(min(jobs, len(q) * k**2 / _PRODUCTS_PER_JOB))
+        parallel_map(rotate, np.array_split(q, parts))
         starts = np.searchsorted(pairs.indptr, np.linspace(0, pairs.nnz, jobs + 1))
         starts[-1] = len(p)  # the last rows may be empty
         return np.sum(parallel_map(update, map(slice, starts, starts[1:])), axis=0)
