@@ -12,7 +12,7 @@ from poprec.models.top_n import Lists, in_blocks
 
 _FEWEST_ITEMS, _FEWEST_SCORES = 8000, 1 << 24
 """For fewer, sorting the items may take longer than it saves."""
-_SAMPLED_USERS = 12
+_LONGEST_LIST, _SAMPLED_USERS = 2000, 12
 _MOST_CHUNKS, _CHUNK_PER_PLACE = 128, 400
 _FLOAT = np.finfo(np.float32)
 
@@ -42,7 +42,8 @@ class VectorProduct(Recommender):
     def _best(self, users: Users, n: int, details: bool = False) -> Lists:
         plain, cls, n_items = super()._best, type(self), len(self.train.items)
         is_product = (cls.score, cls.candidate_scores) == _PLAIN_PRODUCT
-        if not is_product or n_items < _FEWEST_ITEMS or len(users) * n_items < _FEWEST_SCORES:
+        is_small = n_items < _FEWEST_ITEMS or len(users) * n_items < _FEWEST_SCORES
+        if not is_product or is_small or n > _LONGEST_LIST:
             return plain(users, n, details)
         q = _single(self._item_vectors)
         terms = self._terms(q)

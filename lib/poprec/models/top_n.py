@@ -18,7 +18,7 @@ NEW_USER = "new user"
 Lists = dict[str, np.ndarray]
 """Users x n arrays, best first: "item" (-1 past the last), "score", and any details."""
 
-_FEWEST_USERS = 32
+_FEWEST_USERS = 64
 _SPARSE_WIDTH = 4096
 """The cells that a row of sparse scores is taken to hold, when dividing users into blocks."""
 
