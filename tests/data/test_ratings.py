@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
+import synthetic_ratings as synthetic
 from poprec.data.ratings import Ratings
 from poprec.errors import DataError, SettingsError, UnknownIdError
 
@@ -223,12 +224,36 @@ def test_the_latest_duplicate_counts_and_order_is_kept(times, kept):
         frame().to_dict("list"),
         {1: {10: 1, 20: 5}, 2: {10: 3}, 3: {}},
         sparse.csc_matrix(([1, 5, 3], ([1, 1, 2], [10, 20, 10]))),
-        sparse.coo_array(([1, 2, 3, 3], ([1, 1, 2, 1], [10, 20, 10, 20]))),
+        sparse.coo_array(([1, 2, 3, 5], ([1, 1, 2, 1], [10, 20, 10, 20]))),
     ],
     ids=["Arrow", "columns", "dicts", "CSC", "COO with a cell twice"],
 )
 def test_what_people_have_in_memory(given):
     assert Ratings(given).checksum() == Ratings(frame()).checksum()
+
+
+@pytest.mark.parametrize("rated", [False, True], ids=["ones", "stars"])
+@pytest.mark.parametrize("repeats", [0.04, 0.09])
+def test_a_matrix_of_a_log_with_repeats_is_the_table_or_a_question(rated, repeats):
+    log = synthetic.frame()[["user", "item", "rating"]]
+    again = log.sample(frac=repeats, replace=True, random_state=0).assign(rating=4)
+    log = pd.concat([log, again]) if rated else pd.concat([log, again]).assign(rating=1)
+    matrix = sparse.coo_array((log["rating"], (log["user"], log["item"])))
+    expected = Ratings(log).sorted_by_id().checksum()
+    assert Ratings(matrix).checksum() == expected
+    with pytest.raises(DataError, match="added up" if rated else "look like counts"):
+        Ratings(matrix.tocsr())
+    if not rated:
+        assert Ratings(matrix.tocsr(), implicit=True).checksum() == expected
+
+
+@pytest.mark.parametrize("orient", ["list", "dict"])
+def test_columns_of_unknown_names_are_not_read_as_users(orient):
+    columns = frame().set_axis(["u", "i", "r"], axis=1)[["u", "i"]].to_dict(orient)
+    with pytest.raises(DataError, match=r"\['u', 'i'\] may be columns or users"):
+        Ratings(columns)
+    assert Ratings(columns, columns="user=u,item=i").user_counts.tolist() == [2, 1]
+    assert Ratings({"u": {1, 2, 3}, "i": {2, 3, 4}}).user_counts.tolist() == [3, 3]
 
 
 def test_each_users_items():

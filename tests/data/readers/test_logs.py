@@ -202,3 +202,38 @@ def test_the_new_options_hold_for_test_files_and_on_the_command_line(save, capsy
     assert re.search(r"no user\):? +1", capsys.readouterr().out)
     main(["inspect", str(save(visits(""))), "--missing-users"])
     assert re.search(r"no user\):? +600", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("lengths", [[3, 1, 2, 5], [2, 2, 2, 2], [3, 3, 3, 3]], ids=str)
+@pytest.mark.parametrize(
+    ("line", "gap", "prefix"),
+    [
+        ("{}\t{}", ",", ""),
+        ("{}\t{}", " ", ""),
+        ("{} {}", ",", ""),
+        ("{},{}", "|", ""),
+        ("{}\t{}", ",", "id"),
+        ("{}\t{}", " ", "id"),
+    ],
+)
+def test_a_users_items_in_one_cell_are_refused_and_adjacency_reads_them(
+    save, line, gap, prefix, lengths
+):
+    users = {
+        f"{prefix}{7 + at}": [f"{prefix}{101 + at + step}" for step in range(length)]
+        for at, length in enumerate(lengths)
+    }
+    path = save("\n".join(line.format(user, gap.join(own)) for user, own in users.items()))
+    for implicit in (False, True):
+        with pytest.raises(DataError, match="layout=.adjacency|'id103' is not a number"):
+            poprec.read_ratings(path, implicit=implicit)
+    ratings = poprec.read_ratings(path, layout="adjacency", separator=gap if prefix else None)
+    assert ratings.checksum() == poprec.Ratings(users).checksum()
+
+
+def test_baskets_are_refused_and_ids_with_commas_are_not(save):
+    baskets = "".join(f"7\t{','.join(map(str, range(size)))}\n" for size in range(2, 8))
+    with pytest.raises(DataError, match="several items in one row"):
+        poprec.read_ratings(save(baskets), separator="tab")
+    files = save("7\t999\n7\t1,234\n8\t2,345\n", "train.txt"), save("8\t1,234\n", "test.txt")
+    assert pairs(poprec.read_split(*files, separator="tab")[1]) == [[8, "1,234"]]

@@ -29,6 +29,8 @@ def read_adjacency(data: bytes, source: str, separator: str | None) -> Table:
     lines = lines.str.replace(
         _USER_AND_COLON, lambda user: user[1] + (separator or " "), regex=True
     )
+    if separator:  # a single tab parts the user from the list
+        lines = lines.str.replace(r"^([^\t]+)\t(?=[^\t]*$)", lambda u: u[1] + separator, regex=True)
     for at in lines.index[lines.str.match(_LIST)]:
         raise DataError(f"{source}, line {at}: the items are a list in brackets. Remove those.")
     if separator is None and lines.str.fullmatch(r"[\d\W]+").mean() >= 0.5:

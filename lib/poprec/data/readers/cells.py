@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from poprec.data.ids import Vocabulary, as_series, as_text
-from poprec.data.readers.columns import FROM_MEMORY, option
+from poprec.data.readers.columns import FROM_MEMORY, IF_ADJACENCY, option
 from poprec.data.readers.tables import Table, typed
 from poprec.errors import DataError
 
@@ -26,6 +26,7 @@ _PLACEHOLDER = (
 # Spreadsheets round long numbers, such as ISBNs, and pandas those in a column with a gap.
 _ROUNDED = r"\d([.,]\d+)?(E\+\d\d+|e\+(1[5-9]|[2-9]\d))|\d{17,}\.0|9\d{15}\.0"
 _LIST = r"\[.*\]|\{.*,.*\}|\(.*,.*\)"
+_BARE_LIST = r"([^\s,;|]*\d[\s,;|:]+)+[^\s,;|]*\d[,;|]?|([^\s,;|]+[,;|])+[^\s,;|]+[,;|]?"
 _LIKES = {"like": 1, "liked": 1, "true": 1, "dislike": 0, "disliked": 0, "false": 0}
 
 
@@ -107,10 +108,21 @@ def read_ids(
     return vocabulary, rows[codes]
 
 
+def refuse_lists(ids: Vocabulary, source: str, one_row_each: bool) -> None:
+    """An ID may look like 1,234 or a|b. Such cells are lists if their lengths vary widely, or if
+    no user has a second row."""
+    if ids.ids.dtype == object:
+        some = pd.Series(ids.ids[:: 1 + len(ids) // 1000], dtype="string[pyarrow]")
+        lists = some[some.str.fullmatch(_BARE_LIST)]
+        varied = 2 * len(lists) > len(some) and lists.str.count(r"[\s,;|]+").nunique() > 3
+        if varied or (one_row_each and len(lists)):
+            raise several_in_a_row(source, "item")
+
+
 def several_in_a_row(source: str, kind: str) -> DataError:
     return DataError(
         f"{source} has several {kind}s in one row, as a list. Give each its own row, as pandas' "
-        f"explode does. {FROM_MEMORY}"
+        f"explode does. {IF_ADJACENCY} {FROM_MEMORY}"
     )
 
 

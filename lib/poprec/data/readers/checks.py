@@ -13,6 +13,7 @@ from poprec.data.readers.cells import (
     is_blank,
     read_ids,
     read_numbers,
+    refuse_lists,
 )
 from poprec.data.readers.columns import (
     AS_ROWS,
@@ -93,6 +94,8 @@ def check_table(
         else:
             break
 
+    for ids in [users] if rated else [users, items]:  # a wrong separator leaves items with the user
+        refuse_lists(ids, table.source, len(users) == len(values) and trained_on is None)
     if implicit:
         check_interactions(values, table, without_values)
     read_as = Scale.of(*scale) if scale is not None else IMPLICIT

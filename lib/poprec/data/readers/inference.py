@@ -65,8 +65,15 @@ def _doubt(values: np.ndarray, table: Table) -> None:
         f"{span}, half of them {median:g} or less, which look like counts. {IF_IMPLICIT} If they "
         f"are ratings, {_STATE}"
     )
-    if bottom_heavy and low == 1 and counts[0] > counts[1:].max():
+    mostly_once = distinct[1] == 2 and shares[0] > 0.6 and len(values) >= ENOUGH
+    if low == 1 and (mostly_once or (bottom_heavy and counts[0] > counts[1:].max())):
         raise as_counts
+    over_five = shares[distinct > 5]
+    if low > 0 and median > 2 and len(over_five) > 2 and RARE < over_five.sum() < 0.1:
+        raise DataError(
+            f"{span}, but few above 5. Repeated stars may have been added up, as a CSR matrix "
+            f"does; if so, give the rows as they were. Otherwise {_STATE}"
+        )
     if len(distinct) > 2:
         for bottom, top in ((0, 1), (0.5, 5), (0, 5), (0, 10), (0, 100)):
             outside = (distinct < bottom) | (distinct > top)

@@ -1,8 +1,9 @@
 """What people have in memory, as a table."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 from scipy import sparse
@@ -22,6 +23,11 @@ def memory_table(data: Any, name: str, columns: Columns, zero_is_clear: bool) ->
     if isinstance(data, Mapping):
         if columns or _has_column_names(data):
             return frame_table(pd.DataFrame(data), name)
+        if _could_be_columns(data):
+            raise DataError(
+                f"In {name}, the keys {list(data)} may be columns or users. Name columns, as in "
+                'columns="user=NAME,item=NAME". Give users sets of items, or use a DataFrame.'
+            )
         return _users_table(data, name)
     raise DataError(
         "Ratings takes a table of pandas, polars or Arrow, a SciPy sparse matrix, or "
@@ -35,17 +41,27 @@ def _has_column_names(data: Mapping[Any, Any]) -> bool:
     return len(data) <= MAX_COLUMNS and header_score([*data], None) >= enough
 
 
+def _could_be_columns(data: Mapping[Any, Any]) -> bool:
+    """A few names with equally many rows, as lists or as pandas' to_dict numbers them."""
+    if not (1 < len(data) <= 20 and all(isinstance(key, str) for key in data)):
+        return False
+    rows = [
+        len(own) if isinstance(own, Sequence | np.ndarray | dict) else 0 for own in data.values()
+    ]
+    numbered = all([*own] == [*range(len(own))] for own in data.values() if isinstance(own, dict))
+    return numbered and min(rows) == max(rows) > len(data)
+
+
 def _matrix_table(matrix: Any, name: str, zero_is_clear: bool) -> Table:
-    matrix = sparse.csr_array(matrix, copy=True)
-    matrix.sum_duplicates()
-    cells = matrix.tocoo()
+    cells = matrix.tocoo()  # a cell that is stored twice is a repeated row, and no sum
     if not (zero_is_clear or cells.data.all()):
         raise DataError(
             f"The matrix of {name} stores zeros. If they mean no rating, give missing=0. If they "
             "are ratings, give the scale, as in scale=(0, 5)."
         )
     frame = pd.DataFrame({"user": cells.row, "item": cells.col, "rating": cells.data})
-    return Table(frame, name, "stored value")
+    by_row = np.argsort(cells.row.astype(np.int64) * cells.shape[1] + cells.col, kind="stable")
+    return Table(frame.iloc[by_row], name, "stored value")
 
 
 def _users_table(users: Mapping[Any, Any], name: str) -> Table:
