@@ -37,7 +37,8 @@ debiasing: .venv/with-torch
 	$(PY) -m poprec reproduce --preset debiasing --figures figures/debiasing
 
 lab: .venv/with-lab
-	$(PY) -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/explore.ipynb
+	PATH="$(CURDIR)/.venv/bin:$$PATH" $(PY) -m jupyterlab \
+		--LabApp.default_url=/lab/tree/notebooks/explore.ipynb
 
 test: .venv/with-test
 	$(PY) -m pytest -q --numprocesses 2 --dist loadfile

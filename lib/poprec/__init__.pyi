@@ -12,13 +12,14 @@ from .data.readers.reading import read_ratings as read_ratings, read_split as re
 from .data.splits import split as split
 from .errors import PoprecError as PoprecError
 from .evaluation.bias import popularity_bias as popularity_bias
+from .evaluation.description import Tuned as Tuned
+from .evaluation.goals import Goal as Goal
 from .evaluation.groups import user_groups as user_groups
 from .evaluation.metrics import evaluate as evaluate, user_metrics as user_metrics
 from .evaluation.papers.simulation import SimulatedUsers as SimulatedUsers, Simulation as Simulation
 from .evaluation.prediction import learning_curve as learning_curve, rating_errors as rating_errors
 from .evaluation.trec import write_qrels as write_qrels, write_trec as write_trec
-from .evaluation.trials import run_trials as run_trials
-from .evaluation.tuning import Goal as Goal, Tuned as Tuned, tune as tune
+from .evaluation.tuning import tune as tune
 from .models.base import Recommender as Recommender, Users as Users, load_model as load_model
 from .models.baselines import (
     MovieAvg as MovieAvg,
@@ -55,8 +56,8 @@ from .models.rerankers.personal import PersonalPopularity as PersonalPopularity
 from .models.rerankers.reranker import Reranker as Reranker
 from .models.rerankers.rescaled import Discounted as Discounted, Trending as Trending
 from .models.scores import Scores as Scores
-from .report.comparison import compare as compare
 from .report.study import Study as Study
+from .report.trials import compare as compare, run_trials as run_trials
 from .resources import threads as threads
 from .runs.run import Run as Run
 from .runs.sources import for_each as for_each, load_data as load_data

@@ -1,10 +1,11 @@
 """Checking a public function's arguments against its annotations, as a model's settings are."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache, wraps
+from numbers import Integral
 from typing import Annotated, Any, ParamSpec, TypeVar
 
 import pydantic
@@ -14,6 +15,29 @@ from poprec.errors import SettingsError
 Count = Annotated[int, pydantic.Field(ge=1)]
 Seed = Annotated[int, pydantic.Field(ge=0)]
 Share = Annotated[float, pydantic.Field(gt=0, lt=1)]
+
+MOST_JOBS = 100_000
+
+
+def check_size(jobs: int) -> None:
+    if jobs > MOST_JOBS:
+        raise SettingsError(f"This makes {jobs:,} jobs or more, and the limit is {MOST_JOBS:,}.")
+
+
+def _counted(seeds: Any) -> Any:
+    """A number is a count of seeds from 0. One seed is None: the models keep their own."""
+    is_count = isinstance(seeds, Integral) and not isinstance(seeds, bool)
+    count = seeds if is_count else len(seeds) if isinstance(seeds, Sized) else 1
+    check_size(count)
+    if count < 1:
+        raise ValueError("seeds are a count of at least 1, or a list of one or more")
+    return (range(count) if count > 1 else None) if is_count else seeds
+
+
+Seeds = Annotated[
+    Annotated[list[Seed], pydantic.AfterValidator(lambda seeds: [*dict.fromkeys(seeds)])] | None,
+    pydantic.BeforeValidator(_counted),
+]
 
 _LIMITS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 

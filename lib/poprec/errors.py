@@ -29,6 +29,10 @@ class SettingsError(PoprecError, ValueError):
     """A setting that is unknown, out of range, or at odds with the run folder."""
 
 
+class NegativeScoresError(SettingsError):
+    """A method that rescales positive scores, over a model whose best scores are negative."""
+
+
 class UnknownIdError(PoprecError, LookupError):
     """A user or item that the ratings do not hold."""
 

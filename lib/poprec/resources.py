@@ -99,9 +99,13 @@ def progress(steps: Iterable[Job], label: str | None, total: int | None = None) 
         return _until_abandoned(steps)
     if label is None or os.environ.get("TQDM_DISABLE"):
         return steps
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    place = {"file": _NotebookLine(), "position": 0} if hasattr(shell, "kernel") else {}
+    place = {"file": _NotebookLine(), "position": 0} if in_notebook() else {}
     return tqdm(steps, desc=label, total=total, delay=2, leave=False, disable=None, **place)
+
+
+def in_notebook() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel")
 
 
 def _until_abandoned(steps: Iterable[Job]) -> Iterator[Job]:

@@ -212,4 +212,4 @@ def test_a_caption_is_made_from_the_models_that_ran(parts):
 @pytest.mark.parametrize("seeds", [1, 5])
 def test_methods_without_names_get_advice(parts, seeds):
     with pytest.raises(TypeError, match="Give each method a name"):
-        poprec.compare([poprec.TopPop()], *parts, seeds=seeds)
+        poprec.compare(poprec.TopPop(), *parts, seeds=seeds)

@@ -15,8 +15,10 @@ from poprec.errors import (
     SettingsError,
     TooLargeError,
 )
+from poprec.evaluation.goals import Goal
+from poprec.evaluation.grids import combinations
 from poprec.evaluation.methods import ANY_EASE, FOR_SWEEPS, METHODS, tune_all, tuned as with_base
-from poprec.evaluation.tuning import Goal, Tuner, combinations, tune
+from poprec.evaluation.tuning import Tuner, tune
 from poprec.evaluation.validation import UnknownValidationError, validation_split
 from poprec.models.epochs import Iterative
 from poprec.models.neighbours import ease
@@ -271,7 +273,7 @@ def test_tune_all_gives_what_each_method_gives_alone(train, tuned):
     models, table = tuned[0], tuned[1].set_index("method")
     assert list(models) == [name for name in METHODS if name not in FOR_SWEEPS]
     for name in ("SVD++", "PBSVD++", "ItemKNN", "EASE liked", "PersonalPopularity"):
-        alone = Tuner(train, 3).settle(with_base(METHODS[name].seeded(3)))
+        alone = Tuner(train, 3).tune(with_base(METHODS[name].seeded(3)))
         assert models[name].recommend(10).equals(alone.model.fit(train).recommend(10))
         assert table.loc[name, "validation nDCG"] == alone.trials["ndcg"].max()
         assert table.loc[name, "on an edge"] == ", ".join(alone.edges)
@@ -369,11 +371,11 @@ def test_a_discounts_grid_is_that_of_its_model_as_fitted_for_validation(train):
 
 
 def test_variants_share_one_budget_and_fixed_settings_stay(train):
-    trials = Tuner(train).settle(ANY_EASE).trials
+    trials = Tuner(train).tune(ANY_EASE).trials
     assert trials["ndcg"].count() == len(trials) == 12
     liked = by_hand(poprec.EASE(), train, ANY_EASE.grid[-1])
     assert trials["ndcg"][-3:].tolist() == liked["ndcg"].tolist()
-    chosen = Tuner(train).settle(poprec.Tuned(poprec.ItemKNN(neighbours=7), fixed=["neighbours"]))
+    chosen = Tuner(train).tune(poprec.Tuned(poprec.ItemKNN(neighbours=7), fixed=["neighbours"]))
     assert chosen.model.neighbours == 7
 
 

@@ -9,7 +9,6 @@ from scipy.special import expit, logsumexp
 
 import poprec
 from poprec.errors import DivergenceError, SettingsError
-from poprec.evaluation.early_stopping import fit_until_best
 
 pytestmark = pytest.mark.torch
 
@@ -196,21 +195,6 @@ def test_a_users_method_learns_its_parameters_and_is_repeatable(ml_split, tmp_pa
     assert poprec.load_model(tmp_path / "m.npz").recommend(5).equals(model.recommend(5))
     with pytest.raises(SettingsError, match="layers"):
         Biased(layers=-1)
-
-
-def test_early_stopping_keeps_the_best_epoch_of_one_run(small):
-    asked = []
-
-    def merit(model):
-        asked.append(model.epochs)
-        return np.nan if model.epochs == 1 else -abs(model.epochs - 4)
-
-    model = poprec.MACR(**QUICK | {"epochs": 500})
-    best = fit_until_best(model, small, merit)
-    assert (best.epochs, model.epochs, model.fitted) == (4, 500, False)
-    assert asked == sorted(set(asked)) and asked[-1] < 30
-    assert best.recommend(5).equals(best.clone().fit(small).recommend(5))
-    assert fit_until_best(model.clone(epochs=13), small, lambda m: m.epochs).epochs == 13
 
 
 def test_it_is_tuned_compared_and_reranked(clubs):

@@ -20,9 +20,10 @@ from poprec.data.scale import Scale
 from poprec.errors import DataError
 from poprec.files import atomic
 
-FORMAT = 4
+FORMAT = 5
 """Format 1 has no attributes, and its scales are three numbers. Format 2 shares no arrays.
-Format 3 has only CSR arrays, and all its times are dates."""
+Format 3 has only CSR arrays, and all its times are dates. In format 4, a winner of tuning does
+not say how it was chosen."""
 
 _SPARSE = {name: kind for name, kind in vars(sparse).items() if name[3:] in ("_array", "_matrix")}
 
@@ -49,7 +50,7 @@ def write_archive(
             return value.item()
         if value is None or isinstance(value, str | int | float):
             return value
-        if isinstance(value, list | tuple):
+        if isinstance(value, list | tuple | range | set):
             return [pack(part) for part in value]
         if isinstance(value, dict):
             return {"dict": [[pack(key), pack(part)] for key, part in value.items()]}

@@ -180,10 +180,13 @@ def load_split(name: str, *, data_dir: str | Path | None = None) -> tuple[Rating
         train, test = (_yahoo_part(_folder(data_dir), file) for file in YAHOO_FILES)
     elif name == "adressa":
         train, test = read_split(*dataset_files(name, data_dir), layout="adjacency", name=name)
-        train.split_rule = {"how": "uniform", "count": 4}
     else:
         [path] = dataset_files(name, data_dir)
         train, test = _load_coat(path) if name == "coat" else _load_cm100k(path)
+    # All but Yahoo's test every item about equally often, so their tuning must validate alike.
+    train.split_rule = {"how": "random"} if name == "yahoo-r4" else {"how": "uniform", "count": 4}
+    if name != "adressa":
+        train.notes["split"] = "the given test set"
     train.test_popularity = relative_popularity(train, test)
     return as_split(train, test)
 

@@ -104,6 +104,7 @@ def split(
         train.split_rule |= {"cut": str(cut), "share": float(held_out.mean())}
     test = ratings.subset(tested)
     train.training_set, train.test_popularity, test.training_set = None, None, train
+    train.is_selection = False
     return train, test
 
 
@@ -126,10 +127,13 @@ def _cut_in_time(
 
 
 def relative_popularity(train: Ratings, test: Ratings) -> float:
-    """The mean training count of the test ratings' items, over that of the training ratings'."""
+    """The mean training count of the test ratings' items, over that of the training ratings'.
+
+    A training rating does not count itself, so that a random test set has 1 on sparse data too.
+    """
     counts = np.append(train.item_counts, 0)[train.items.find(test.items.ids)]
     usual = np.average(train.item_counts, weights=train.item_counts)
-    return float(np.average(counts, weights=test.item_counts) / usual)
+    return float(np.average(counts, weights=test.item_counts) / (usual - 1)) if usual > 1 else 1.0
 
 
 def as_split(

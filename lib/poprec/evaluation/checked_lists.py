@@ -13,6 +13,8 @@ from poprec.data.readers.columns import positions_of
 from poprec.errors import DataError, SettingsError
 from poprec.kernels.lists import arrange, look_up
 
+LONGEST_LIST = 10_000_000
+
 
 @dataclass(frozen=True)
 class Located:
@@ -44,10 +46,12 @@ def check_lists(
     *,
     train: Ratings | None = None,
     test: Ratings | None = None,
+    lists_rated: bool = False,
 ) -> CheckedLists:
     """Read a frame of user, item, and rank or score, refusing what would give a wrong number.
 
-    `train` defaults to the training set that `test` was held out from.
+    `train` defaults to the training set that `test` was held out from. `lists_rated` allows its
+    pairs in the lists.
     """
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(
@@ -70,7 +74,8 @@ def check_lists(
     ranks, order = _arranged(users, items, ranks)
 
     found = _locate(users, items, order, sets) if sets else {}
-    if "train" in found and (rated := np.isfinite(found["train"].stars)).any():
+    is_checked = "train" in found and not lists_rated
+    if is_checked and (rated := np.isfinite(found["train"].stars)).any():
         raise DataError(
             f"{rated.sum():,} listed items were rated by their user in the training set, such as "
             f"item {items.at(rated.argmax())} for user {users.at(rated.argmax())}. Check that the "
@@ -83,9 +88,12 @@ def check_lists(
 
 def cutoffs_of(at: ArrayLike) -> np.ndarray:
     """The list lengths, each once and in ascending order."""
-    cutoffs = np.asarray(at)
-    if not cutoffs.size or cutoffs.dtype.kind not in "iu" or cutoffs.min() < 1:
-        raise SettingsError(f"Lists are cut at whole numbers from 1, not at {at!r}.")
+    cutoffs = np.asarray(at[: LONGEST_LIST + 1] if isinstance(at, range) else at)
+    is_whole = cutoffs.size and cutoffs.dtype.kind in "iu"
+    if not (is_whole and 1 <= cutoffs.min() <= cutoffs.max() <= LONGEST_LIST):
+        raise SettingsError(
+            f"Lists are cut at whole numbers from 1 to {LONGEST_LIST:,}, not at {at!r:.60}."
+        )
     return np.unique(cutoffs)
 
 

@@ -3,25 +3,31 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from copy import copy
-from typing import Any, TypeVar
+from time import perf_counter
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+import numpy as np
 import pandas as pd
 
-from poprec.data.ratings import Ratings
+from poprec.data.ratings import Ratings, is_in
 from poprec.errors import (
     DivergenceError,
     NeedsRatingsError,
     NeedsTimesError,
+    NegativeScoresError,
     PoprecError,
+    SettingsError,
     TooLargeError,
 )
+from poprec.evaluation.identity import Same, settings_key
 from poprec.models.base import Recommender
 from poprec.models.wrapper import Wrapper, learner
 from poprec.resources import parallel_map, progress
 
 Result = TypeVar("Result")
+Fit: TypeAlias = Callable[[Recommender], Recommender]
 
-LEFT_OUT = (DivergenceError, NeedsRatingsError, NeedsTimesError, TooLargeError)
+LEFT_OUT = (DivergenceError, NeedsRatingsError, NeedsTimesError, NegativeScoresError, TooLargeError)
 """The faults of one method, which a study reports and goes on from."""
 
 
@@ -33,6 +39,34 @@ def is_fitted_on(model: Recommender, train: Ratings) -> bool:
 def fitted_on(model: Recommender, train: Ratings) -> Recommender:
     """The model if it is fitted on `train`, or else a copy that is."""
     return model if is_fitted_on(model, train) else model.clone().fit(train)
+
+
+def training_set(model: Recommender, train: Ratings, tests: Sequence[Ratings]) -> Ratings:
+    """What a model learns from in a study: `train`, unless it is fitted on ratings of its own
+    that hold no test rating, such as train.at_least(4)."""
+    if not model.fitted or is_fitted_on(model, train):
+        return train
+    own = model.train
+    shared = is_in(train, own)
+    if shared.all() and np.array_equal(np.sort(own.values), np.sort(train.values)):
+        return train  # only its head, thresholds or titles differ
+    overlaps = [bool(is_in(own, test).any()) for test in tests] or [not shared.all()]
+    if shared.any() and not any(overlaps):
+        return own
+    if own.is_selection:
+        raise SettingsError(
+            f"This {type(model).__name__} is fitted on a part of another training set, which may "
+            "hold test ratings here. Test it on the split that it came from, or give its clone() "
+            "to fit it on all the training ratings."
+        )
+    return train
+
+
+class Outcome(NamedTuple):
+    lists: pd.DataFrame | PoprecError
+    fit_seconds: float = 0
+    """Work that models share counts in full for each."""
+    list_seconds: float = 0
 
 
 class Fitter:
@@ -52,53 +86,51 @@ class Fitter:
         inner = learner(model)
         if self._key(inner) not in self._kept:
             self._kept[self._key(inner)] = fitted_on(inner, self.train)
-        return _around(self._kept[self._key(inner)], model)
+        return around(self._kept[self._key(inner)], model)
 
     def lists(
         self, models: Sequence[Recommender], users: Any, n: int, label: str | None = None
     ) -> list[pd.DataFrame | PoprecError]:
-        """Each model's top n for `users`, or the error that left it out.
+        """Each model's top n for `users`, or the error that left it out."""
+        return [outcome.lists for outcome in self.run(models, users, n, label)]
 
-        Equal models get the same table. A fit is dropped once it is used, so memory holds one
-        for each thread.
+    def run(
+        self, models: Sequence[Recommender], users: Any, n: int, label: str | None = None
+    ) -> list[Outcome]:
+        """`lists`, with their times. Equal models get the same table.
+
+        A fit is dropped once it is used, so memory holds one for each thread.
         """
-        families: dict[Hashable, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for at, inner in enumerate(map(learner, models)):
-            shared = vars(type(inner)).get("_shared_settings", ())
-            families[self._key(inner, but=shared)][self._key(inner)].append(at)
-        for_all = map_for(models)
-        results: dict[int, Any] = {}
+        for_all, outcomes = map_for(models), dict[int, Outcome]()
 
-        def run_fit(places: list[int], fit: Callable[[Recommender], Recommender]) -> None:
-            fitted = or_error(lambda: fit(learner(models[places[0]])))
-            if isinstance(fitted, PoprecError):
-                results.update(dict.fromkeys(places, fitted))
-                return
-            if len(places) > 1:
-                fitted = fitted._keeping_pools()
+        def run_fit(places: list[int], fit: Fit, shared_seconds: float = 0) -> None:
+            sharing = [models[at] for at in places]
+            done = _fit_and_list(sharing, fit, shared_seconds, users, n)
+            outcomes.update(zip(places, done, strict=True))
 
-            def listed(model: Recommender) -> pd.DataFrame | PoprecError:
-                return or_error(lambda: _around(fitted, model).recommend(n, users))
+        def run_family(fits: list[list[int]]) -> None:
+            fit, seconds = _timed(lambda: self._together([learner(models[at[0]]) for at in fits]))
+            for_all(lambda places: run_fit(places, fit, seconds), fits, label)
 
-            distinct = {settings_key(models[at]): models[at] for at in places}
-            lists = dict(zip(distinct, for_all(listed, distinct.values()), strict=True))
-            results.update({at: lists[settings_key(models[at])] for at in places})
+        fits = self.sharing_a_fit(models)
+        for_all(run_family, _grouped(fits, lambda at: self._family(learner(models[at[0]]))), label)
+        for places in fits:
+            if for_all is parallel_map and isinstance(outcomes[places[0]].lists, TooLargeError):
+                run_fit(places, self._alone)  # it may find room now that no other is there
+        return [outcomes[at] for at in range(len(models))]
 
-        def run_family(fits: dict[Hashable, list[int]]) -> None:
-            fit = self._together([learner(models[places[0]]) for places in fits.values()])
-            for_all(lambda places: run_fit(places, fit), fits.values(), label)
+    def sharing_a_fit(self, models: Sequence[Recommender]) -> list[list[int]]:
+        """The models' places, in groups that need one fit each."""
+        return _grouped(range(len(models)), lambda at: self._key(learner(models[at])))
 
-        for_all(run_family, families.values(), label)
-        for fits in families.values():
-            for places in fits.values():
-                if for_all is parallel_map and isinstance(results[places[0]], TooLargeError):
-                    run_fit(places, self._alone)  # it may find room now that no other is there
-        return [results[at] for at in range(len(models))]
+    def _family(self, model: Recommender) -> Hashable:
+        """Equal for fits that can do part of their work together."""
+        return self._key(model, but=vars(type(model)).get("_shared_settings", ()))
 
     def _alone(self, model: Recommender) -> Recommender:
         return self._kept.get(self._key(model)) or fitted_on(model, self.train)
 
-    def _together(self, models: list[Recommender]) -> Callable[[Recommender], Recommender]:
+    def _together(self, models: list[Recommender]) -> Fit:
         if len(models) == 1:
             return self._alone
         try:
@@ -109,7 +141,7 @@ class Fitter:
     def _key(self, model: Recommender, but: Collection[str] = ()) -> Hashable:
         """Equal for models that learn the same, but for some settings."""
         if is_fitted_on(model, self.train):  # it may hold more than its settings say
-            return _Same(model)
+            return Same(model)
         return settings_key(model, but=[*model._scoring_settings, *but])
 
 
@@ -122,29 +154,35 @@ def _one_by_one(work: Callable, jobs: Iterable, label: str | None = None) -> lis
     return [work(job) for job in progress(list(jobs), label)]
 
 
-def settings_key(model: Recommender, but: Collection[str] = ()) -> Hashable:
-    """Equal for models of one class with equal settings, but for some."""
+def _fit_and_list(
+    models: list[Recommender], fit: Fit, shared_seconds: float, users: Any, n: int
+) -> list[Outcome]:
+    """For models that share one fit."""
+    fitted, seconds = _timed(lambda: or_error(lambda: fit(learner(models[0]))))
+    if isinstance(fitted, PoprecError):
+        return [Outcome(fitted)] * len(models)
+    ready = fitted._keeping_pools() if len(models) > 1 else fitted
 
-    def key(value: Any) -> Hashable:
-        if isinstance(value, Recommender):
-            return settings_key(value)
-        return repr(value) if isinstance(value, str | int | float | None) else _Same(value)
+    def listed(model: Recommender) -> Outcome:
+        lists, listing = _timed(lambda: or_error(lambda: around(ready, model).recommend(n, users)))
+        return Outcome(lists, shared_seconds + seconds, listing)
 
-    settings = model.settings().items()
-    return _Same(type(model)), tuple(key(value) for name, value in settings if name not in but)
+    keys = list(map(settings_key, models))
+    distinct = dict(zip(keys, models, strict=True))
+    outcomes = dict(zip(distinct, map_for(models)(listed, distinct.values()), strict=True))
+    return [outcomes[key] for key in keys]
 
 
-class _Same:
-    """Equal only to itself around the same object, which need not be hashable."""
+def _grouped(things: Iterable[Result], key: Callable[[Result], Hashable]) -> list[list[Result]]:
+    groups = defaultdict(list)
+    for each in things:
+        groups[key(each)].append(each)
+    return list(groups.values())
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
 
-    def __hash__(self) -> int:
-        return id(self.value)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.value is self.value
+def _timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    start = perf_counter()
+    return work(), perf_counter() - start
 
 
 def or_error(work: Callable[[], Result]) -> Result | PoprecError:
@@ -157,10 +195,10 @@ def or_error(work: Callable[[], Result]) -> Result | PoprecError:
         return TooLargeError(f"Memory ran out. {error}".strip())
 
 
-def _around(fitted: Recommender, model: Recommender) -> Recommender:
+def around(fitted: Recommender, model: Recommender) -> Recommender:
     """A copy of `model` that is ready, with `fitted` as its learner."""
     if isinstance(model, Wrapper):
-        return model.around(_around(fitted, model.model))
+        return model.around(around(fitted, model.model))
     ready = copy(fitted)
     for name in model._scoring_settings:
         setattr(ready, name, getattr(model, name))

@@ -89,9 +89,10 @@ class Measurement:
         metrics: Mapping[str, Metric],
         item_groups: Mapping[str, np.ndarray] | None = None,
         ips_power: float = IPS_POWER,
+        lists_rated: bool = False,
     ) -> None:
         self.held_out, self.cutoffs, self.metrics = held_out, cutoffs, dict(metrics)
-        checked = check_lists(lists, cutoffs, test=held_out.test)
+        checked = check_lists(lists, cutoffs, test=held_out.test, lists_rated=lists_rated)
         self.lists = JudgedLists(checked, cutoffs, held_out, item_groups, ips_power)
         self.columns = {"length": self.lists.length, "hits": self.lists.hits}
         self.ratios: dict[str, Ratio] = {}

@@ -8,11 +8,15 @@ import pandas as pd
 from poprec.arguments import Count, Seed, checked_arguments
 from poprec.data.ratings import Ratings
 from poprec.errors import PoprecError
+from poprec.evaluation.description import Tuned, remembering
 from poprec.evaluation.fitting import LEFT_OUT, Fitter, or_error
-from poprec.evaluation.tuning import Objective, Tuned, Tuner, Tuning, remembering, summarise
+from poprec.evaluation.goals import Objective
+from poprec.evaluation.grids import Grid
+from poprec.evaluation.tuning import Tuner, Tuning, summarise
 from poprec.evaluation.validation import CannotTuneError, Validation
 from poprec.models.base import Recommender
 from poprec.models.baselines import MovieAvg, PureSVD, RandomList, TopDPI, TopLiked, TopPop
+from poprec.models.configurable import is_built_in
 from poprec.models.factors.bpr import BPR
 from poprec.models.factors.ials import IALS
 from poprec.models.factors.lightgcn import LightGCN
@@ -90,13 +94,19 @@ ANY_EASE = Tuned(
 data allows only the first variant, so tune `EASE()` there."""
 
 
+def own_grid(model: Recommender) -> Grid | None:
+    """None for the grid of its class. A built-in model without one has nothing to tune."""
+    may_have_settings = model.settings() and not is_built_in(type(model).__module__)
+    return None if model.grid or may_have_settings else {}
+
+
 def tuned(model: Recommender, metric: Objective = "ndcg", **options: Any) -> Tuned:
     """A model on its class's grid, after the model that it is built on has been tuned for nDCG.
 
     `options` are those of `Tuned`, and hold for both.
     """
     base = tuned(model.base, **options) if model.base else None
-    return Tuned(model, metric=metric, base=base, **options)
+    return Tuned(model, options.pop("grid", own_grid(model)), metric, base, **options)
 
 
 def suite() -> dict[str, Recommender | Tuned]:
@@ -123,7 +133,7 @@ def tune_all(
     for name in progress(names, "Methods"):
         model = METHODS[name].seeded(seed)
         try:
-            tunings[name] = tuner.settle(tuned(model))
+            tunings[name] = tuner.tune(tuned(model))
         except LEFT_OUT as error:
             errors[name] = error.with_traceback(None)
         except CannotTuneError:  # too few ratings to validate on, or every trial diverged
@@ -134,7 +144,7 @@ def tune_all(
 
     def winner(name: str) -> Recommender:
         method = tuned(METHODS[name], users=users, validation=validation)
-        return remembering(fitter.fit(tunings[name].model), method, tunings[name])
+        return remembering(fitter.fit(tunings[name].model), method, tunings[name].seeds)
 
     fits = {name: or_error(partial(winner, name)) for name in progress(tunings, "Winners")}
     rows = [

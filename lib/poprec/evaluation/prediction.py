@@ -1,4 +1,6 @@
-"""Errors of predicted ratings, against held-out ratings."""
+"""Errors of predicted ratings, and a model's accuracy by epoch."""
+
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -6,8 +8,12 @@ import pandas as pd
 from poprec.data.ratings import Ratings, checked_ratings
 from poprec.data.splits import check_disjoint
 from poprec.errors import DataError, NeedsRatingsError, SettingsError
-from poprec.models.base import Predictor
-from poprec.models.factors.svdpp import SVDpp
+from poprec.evaluation.fitting import around
+from poprec.evaluation.held_out import HeldOut
+from poprec.evaluation.metrics import evaluate
+from poprec.models.base import Predictor, Recommender
+from poprec.models.epochs import Iterative
+from poprec.models.wrapper import learner
 
 
 def pair_errors(model: Predictor, test: Ratings) -> pd.DataFrame:
@@ -33,17 +39,32 @@ def rating_errors(model: Predictor, test: Ratings) -> dict[str, float]:
     }
 
 
-def learning_curve(model: SVDpp, train: Ratings, test: Ratings) -> pd.DataFrame:
-    """Fit `model`, taking its RMSE after each epoch: epoch, train, test.
+def learning_curve(model: Recommender, train: Ratings, test: Ratings) -> pd.DataFrame:
+    """Fit a model once, and measure it after each `epoch`.
 
-    Each is taken on the ratings of at most 2,000 seeded users, as a curve needs no more.
+    A model that predicts ratings gets its RMSE on `train` and on `test`, each for at most 2,000
+    seeded users. One that ranks gets its `ndcg` at 10 on the liked test items, and its `loss` if
+    it has one. Do not choose the number of epochs on a test set: `tune` chooses it fairly.
     """
-    check_disjoint(train, test)
+    if not isinstance(inner := learner(model), Iterative):
+        raise SettingsError(f"{type(inner).__name__} is not trained in epochs that can be watched.")
+    held_out, rows = HeldOut(train, test, "liked"), []
     parts = {"train": train.sample_users(2000), "test": test.sample_users(2000)}
-    return pd.DataFrame(
-        {"epoch": epoch} | {name: _rmse(pair_errors(model, part)) for name, part in parts.items()}
-        for epoch in model.fit_epochs(train)
-    )
+
+    def measure(epoch: int, fit: Callable[[], Recommender]) -> None:
+        fitted, row = around(fit(), model), dict[str, float](epoch=epoch)
+        if isinstance(fitted, Predictor):
+            row |= {name: _rmse(pair_errors(fitted, part)) for name, part in parts.items()}
+        else:
+            lists = fitted.recommend(10, held_out.users)
+            row["ndcg"] = evaluate(lists, held_out.test, 10, relevant="liked", metrics="ndcg")[
+                "ndcg"
+            ][0]
+        rows.append(row)
+
+    fitted = (inner if inner is model else inner.clone())._fit_watched(train, measure)
+    losses = {"loss": fitted.losses_} if hasattr(fitted, "losses_") else {}
+    return pd.DataFrame(rows).assign(**losses)
 
 
 def _rmse(pairs: pd.DataFrame) -> float:

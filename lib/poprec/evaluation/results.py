@@ -37,10 +37,20 @@ class Listing:
     """The seeds that shaped the lists: those of random starts, and of drawn validation sets."""
     error: PoprecError | None = None
     """What the note was made from."""
+    own_ratings: int = 0
+    """How many ratings the model learned from, if those are not the split's training set."""
+    grid: dict[str, list[Any]] = field(default_factory=dict)
+    curve: dict[str, list[list[float]]] = field(default_factory=dict)
+    misses_level: bool = False
+    """These three are as in `Tuning`."""
+    seconds: dict[str, float] = field(default_factory=dict)
+    """To tune, to fit and to list."""
 
     @classmethod
-    def left_out(cls, error: PoprecError) -> Self:
-        return cls(note=str(error), error=error.with_traceback(None))
+    def of(cls, finished: "pd.DataFrame | PoprecError | Listing") -> "Listing":
+        if isinstance(finished, PoprecError):
+            return cls(note=str(finished), error=finished.with_traceback(None))
+        return finished if isinstance(finished, Listing) else cls(finished)
 
 
 @dataclass
@@ -82,6 +92,9 @@ class Results:
         trials: by (dataset, method, seed).
         splits: each dataset's (train, test) for its first seed, with only the tested users.
         bases: each re-ranker's model among the methods.
+        given: each method's name as "method", and the settings that it was given.
+        meanings: for each method, those of its settings that its label leaves out, in words.
+        without_tests: the metrics that only a figure needs. They are in no family of tests.
         families: the rows that summaries.py has worked out, kept for the next table.
         more_seeds: what a caption tells its reader to use, where one seed allows no test.
     """
@@ -98,63 +111,77 @@ class Results:
         self.at: list[int] = cutoffs_of(at).tolist()
         self.relevant, self.groups, self.item_groups = relevant, groups, item_groups
         self.measures: dict[str, Metric] = dict(METRICS) if metrics is None else by_name(metrics)
-        self._means_only = METRICS.keys() - self.measures.keys() if every_mean else set()
+        self._every_mean = every_mean
         self.rounds: dict[tuple[str, int], Round] = {}
         self.trials: dict[tuple[str, str, int], Trial] = {}
         self.splits: dict[str, tuple[Ratings, Ratings]] = {}
         self.bases: dict[str, str | None] = {}
+        self.given: dict[str, dict[str, Any]] = {}
+        self.meanings: dict[str, str] = {}
+        self.without_tests: set[str] = set()
         self.families: dict[Any, Any] = {}
         self.more_seeds = "seeds=5"
         self._as_fitted = False
-        self._held_out: HeldOut | None = None
-        self._item_members: dict[str, np.ndarray] | None = None
+        self._all_trials = self.trials
+        self._open: dict[str, tuple[HeldOut, dict[str, np.ndarray] | None]] = {}
         self._measured: dict[Hashable, Trial] = {}
 
     def open(self, dataset: str, seeds: Sequence[int], held_out: HeldOut) -> None:
         """Begin a split, to which `add` then adds the lists of these seeds."""
         groups = {} if self.groups is None else user_members(self.groups, held_out)
-        if self.item_groups is not None:
-            self._item_members = item_members(self.item_groups, held_out.train)
+        items = None if self.item_groups is None else item_members(self.item_groups, held_out.train)
         rows = held_out.train.item_counts, held_out.test.user_rows, held_out.test.item_rows
         fingerprint = hash(tuple(each.tobytes() for each in rows))
         shared = Round(pd.Index(held_out.users), held_out.facts(), groups, fingerprint)
         self.rounds |= {(dataset, seed): shared for seed in seeds}
         self.splits.setdefault(dataset, (held_out.train, held_out.test))
-        self._held_out, self._measured = held_out, {}
+        self._open[dataset], self._measured = (held_out, items), {}
+
+    def close(self) -> None:
+        """Let go of the last splits."""
+        self._open, self._measured = {}, {}
 
     def add(self, dataset: str, seed: int, method: str, listing: Listing, key: Hashable) -> None:
         """Measure a method's lists, unless an earlier seed gave it this `key` on this split."""
         self.families, about = {}, replace(listing, lists=None)
-        if earlier := self._measured.get((method, key)):
+        if earlier := self._measured.get((dataset, method, key)):
             self.trials[dataset, method, seed] = replace(earlier, listing=about)
             return
-        kept = self.trials[dataset, method, seed] = self._measured[method, key] = Trial(about)
+        kept = self._measured[dataset, method, key] = Trial(about)
+        self.trials[dataset, method, seed] = kept
         if listing.lists is None:
             return
-        held_out, cutoffs = self._held_out, np.array(self.at)
-        assert held_out
-        wanted = METRICS | self.measures if self._means_only else self.measures
+        (held_out, items), cutoffs = self._open[dataset], np.array(self.at)
+        wanted = METRICS | self.measures if self._every_mean else self.measures
+        means_only = wanted.keys() - self.measures.keys()
         measures = {
             name: measure
             for name, measure in wanted.items()
             if not (measure.needs_ratings and held_out.test.implicit)
         }
         try:
-            measured = Measurement(listing.lists, held_out, cutoffs, measures, self._item_members)
+            measured = Measurement(
+                listing.lists,
+                held_out,
+                cutoffs,
+                measures,
+                items,
+                lists_rated=bool(listing.own_ratings),
+            )
         except DataError as error:
             raise DataError(f"{method}: {error}") from None
         # Only now is it known whether a metric of one's own gives a value for each user.
         taken = {name: measured.metrics[name] for name in measures if name in self.measures}
         self.measures |= taken
-        kept.columns = {k: v for k, v in measured.columns.items() if k not in self._means_only}
-        kept.ratios = {k: v for k, v in measured.ratios.items() if k not in self._means_only}
+        kept.columns = {k: v for k, v in measured.columns.items() if k not in means_only}
+        kept.ratios = {k: v for k, v in measured.ratios.items() if k not in means_only}
         kept.means = measured.means()
         for name in [name for name, each in taken.items() if not each.per_user]:
             kept.totals[None, name] = kept.means[name].to_numpy()
             for group, users in self.rounds[dataset, seed].groups.items():
                 kept.totals[group, name] = measured.overall(name, users)
         top = measured.lists
-        for group, weights in (self._item_members or {}).items():
+        for group, weights in (items or {}).items():
             kept.item_groups[group] = {
                 name: each.formula(top, weights) for name, each in ITEM_GROUP_METRICS.items()
             }
@@ -177,7 +204,7 @@ class Results:
         """The methods that depend on a seed and met only one. Their differences have no test."""
         return [name for name in self.methods(dataset) if self._is_one_draw(dataset, name)]
 
-    def unreached(self, dataset: str) -> list[str]:
+    def same_for_all_seeds(self, dataset: str) -> list[str]:
         """The methods that were not drawn anew for each seed, so that intervals cannot cover it."""
 
         def is_reached(method: str) -> bool:
@@ -204,7 +231,8 @@ class Results:
     def select(
         self, datasets: str | Collection[str] | None = None, methods: Sequence[str] | None = None
     ) -> Self:
-        """The results of some datasets, or of some methods in the order given."""
+        """The results of some datasets, or of some methods in the order given. Their tests are
+        still corrected together with those of the other methods."""
         datasets = [datasets] if isinstance(datasets, str) else datasets or self.datasets
         part = copy(self)
         part.splits = {name: self.splits[name] for name in datasets}
@@ -214,6 +242,17 @@ class Results:
             keys = [key for method in methods for key in keys if key[1] == method]
         part.trials = {key: self.trials[key] for key in keys}
         return part
+
+    def with_all_methods(self) -> Self:
+        """Also with the methods that `select` left out."""
+        whole = copy(self)
+        whole.trials = self._all_trials
+        return whole
+
+    def missing_level(self, dataset: str) -> list[str]:
+        """The methods whose tuning did not reach its goal's level, with one seed or more."""
+        missed = (key for key, trial in self.trials.items() if trial.listing.misses_level)
+        return list(dict.fromkeys(method for name, method, _ in missed if name == dataset))
 
     def values(
         self, dataset: str, method: str, column: str, n: int | None = None, group: str | None = None

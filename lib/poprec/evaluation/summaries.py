@@ -3,6 +3,7 @@
 Each has the columns dataset, method, n, metric, value, low and high. Against the method in
 `reference` come difference, difference_low, difference_high and p_value. p_adjusted follows Holm's
 correction over all the tests of a dataset, so it is the same in every table that shows a test.
+If a method misses its goal's level, it has no test, and a column misses_level says so.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -67,12 +68,6 @@ def by_item_group(
     return _table(_pick(results, _ITEM_GROUPS, None, at, reference), results, "group")
 
 
-def joined(*tables: pd.DataFrame) -> pd.DataFrame:
-    """Tables of different results as one, with Holm's correction over just its own tests."""
-    table = pd.concat(tables, ignore_index=True)[tables[-1].columns]
-    return table.assign(p_adjusted=holm(table["p_value"]))
-
-
 def user_group_names(results: Results, dataset: str) -> list[str]:
     rounds = (results.rounds[dataset, seed] for seed in results.seeds(dataset))
     return list(dict.fromkeys(name for each in rounds for name in each.groups))
@@ -83,17 +78,18 @@ def references(results: Results, dataset: str, reference: str | None) -> dict[st
 
     If that one has no result, the first method takes its place.
     """
-    methods, tried = results.methods(dataset), {method for _, method, _ in results.trials}
+    whole, first = results.with_all_methods(), results.methods(dataset)[:1]
+    methods, tried = whole.methods(dataset), {method for _, method, _ in whole.trials}
     wanted: Mapping[str, str | None] = dict.fromkeys(methods, reference)
     if reference == OWN_MODEL and reference not in tried:
         wanted = results.bases
         if alone := [name for name in methods if name in wanted and wanted[name] not in tried]:
             raise SettingsError(f"To test {alone[0]} against its model, add that as a method too.")
     elif reference is not None and reference not in tried:
-        names = list(dict.fromkeys(method for _, method, _ in results.trials))
+        names = list(dict.fromkeys(method for _, method, _ in whole.trials))
         raise SettingsError(f"The reference {reference!r} is not one of {names}, nor 'model'.")
     return {
-        name: str(wanted[name]) if wanted.get(name) in methods else methods[0] for name in methods
+        name: str(wanted[name]) if wanted.get(name) in methods else first[0] for name in methods
     }
 
 
@@ -111,9 +107,15 @@ def _pick(
     wanted = [None] if kind == _ITEM_GROUPS else metrics or results.measures
     rows = []
     for dataset in results.datasets:
-        family = _family(results, dataset, references(results, dataset, reference))
+        if not (shown := {name: at for at, name in enumerate(results.methods(dataset))}):
+            continue
+        against = references(results, dataset, reference)
+        family = _family(results.with_all_methods(), dataset, against)
         for place, metric in product(places, wanted):
-            rows += family.get((kind, results.at[place], metric), [])
+            own = [
+                r for r in family.get((kind, results.at[place], metric), []) if r["method"] in shown
+            ]
+            rows += own if [*shown] == [*against] else sorted(own, key=lambda r: shown[r["method"]])
     return rows
 
 
@@ -132,6 +134,12 @@ def _family(results: Results, dataset: str, against: Mapping[str, str]) -> dict[
                     family[_USER_GROUPS, n, metric] = [*_user_group_rows(results, place, against)]
             family[_ITEM_GROUPS, n, None] = [*_item_group_rows(results, dataset, n, against)]
         rows = [row for part in family.values() for row in part]
+        missing = results.missing_level(dataset)
+        for row in rows:
+            row["misses_level"] = row["method"] in missing
+            is_unequal = row["misses_level"] or row.get("reference") in missing
+            if is_unequal or row["metric"] in results.without_tests:
+                row["p_value"] = np.nan
         adjusted = holm(pd.Series([row["p_value"] for row in rows], dtype=float))
         for row, p_adjusted in zip(rows, adjusted, strict=True):
             row["p_adjusted"] = p_adjusted
@@ -177,7 +185,8 @@ def _rows(
 
 
 def _table(rows: list[Row], results: Results, *keys: str) -> pd.DataFrame:
-    table = pd.DataFrame(rows, columns=["dataset", *keys, *_COLUMNS, "p_adjusted"])
+    flags = ["misses_level"] if any(map(results.missing_level, results.datasets)) else []
+    table = pd.DataFrame(rows, columns=["dataset", *keys, *_COLUMNS, "p_adjusted", *flags])
     measures = results.measures
     table["better"] = [(measures | ITEM_GROUP_METRICS)[name].better for name in table["metric"]]
     return table.assign(relevant=results.relevant)

@@ -1,180 +1,203 @@
 """The one runner of experiments: methods x splits x seeds go in, and `Results` come out."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from numbers import Integral
-from typing import Annotated, Any, TypeAlias
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
-from pydantic import Field, SkipValidation
 
-from poprec.arguments import Count, Seed, checked_arguments
-from poprec.data.ratings import Ratings
-from poprec.errors import PoprecError
-from poprec.evaluation.fitting import LEFT_OUT, Fitter, settings_key
-from poprec.evaluation.groups import Groups
-from poprec.evaluation.held_out import HeldOut, Relevant
-from poprec.evaluation.metrics import Metrics
+from poprec.data.ratings import Ratings, is_in
+from poprec.errors import PoprecError, SettingsError
+from poprec.evaluation import labels
+from poprec.evaluation.description import (
+    Tuned,
+    base_of,
+    chain,
+    model_of,
+    seeded,
+    tuning_seeds,
+    validations,
+    with_its_tuning,
+)
+from poprec.evaluation.entries import Entry, Finished, entries_of
+from poprec.evaluation.fitting import LEFT_OUT, Fitter, Outcome, is_fitted_on, training_set
+from poprec.evaluation.goals import levels
+from poprec.evaluation.held_out import HeldOut
+from poprec.evaluation.identity import identity
+from poprec.evaluation.metrics import METRICS
 from poprec.evaluation.results import Listing, Results
-from poprec.evaluation.tuning import Tuned, Tuner, Tuning, as_tuned, summarise, tuning_seeds
+from poprec.evaluation.tuning import Tuner, Tuning, summarise
 from poprec.evaluation.validation import CannotTuneError, Validation
 from poprec.models.base import SEED_SETTINGS, Recommender
 from poprec.models.wrapper import Wrapper
 from poprec.resources import progress
 
-Split: TypeAlias = tuple[Ratings, Ratings]
-Method: TypeAlias = Recommender | Tuned | pd.DataFrame | Listing | PoprecError
-"""A model; one to tune; its finished lists; or the reason why it is left out."""
+Split: TypeAlias = tuple[Ratings, Ratings | Mapping[str, Ratings]]
+Splits: TypeAlias = Mapping[str, Split | Callable[[int], Split] | Mapping[int, Split]]
+Method: TypeAlias = Recommender | Tuned | Finished
 Methods: TypeAlias = Mapping[str, Method]
 
 
-@checked_arguments
-def run_trials(
-    methods: Methods | Callable[[str, Ratings, int], Methods],
-    splits: Mapping[str, Split | Callable[[int], Split]],
-    *,
-    seeds: Annotated[Sequence[Seed], Field(min_length=1)] | None = None,
-    at: SkipValidation[int | Sequence[int]] = 10,
-    relevant: Relevant = "liked",
-    metrics: SkipValidation[Metrics | None] = None,
-    groups: Groups | None = None,
-    item_groups: Groups | None = None,
+def run(
+    results: Results,
+    methods: Any,
+    splits: Splits,
+    seeds: Sequence[int] | None,
     validation: Validation = None,
-    validation_users: Count | None = None,
-) -> Results:
-    """Tune, fit, list and measure every method on every split with every seed.
+    validation_users: int | None = None,
+) -> None:
+    """Fill `results`. The arguments are those of `run_trials`."""
 
-    Args:
-        methods: by name, each a model, a `Tuned` one, or a table of lists. Or a function of
-            (dataset, train, seed) that gives them, where they differ between datasets; its models
-            are used as they are, so it must seed them itself.
-        splits: by the dataset's name, (train, test) or a function of the seed that gives them.
-        seeds: each draws the models' starts and the validation set, so a winner of `tune` is
-            chosen anew. By default the models keep their own seeds, and one that is already fitted
-            on the training set is used as it is.
-        at, relevant, metrics: as in `evaluate`. By default, every metric that the data allows.
-        groups, item_groups: as in `compare`.
-        validation: as in `tune`, for every method that names none of its own.
-        validation_users: tune on a sample of this many users.
+    def read(words: Any) -> Methods:
+        entries = labels.by_label(entries_of(words), results.at[0])
+        describe(results, entries)
+        return {label: entry.method for label, entry in entries.items()}
 
-    Methods that can share a fit do. A method that diverges, needs ratings that the data lacks, is
-    too large for memory or cannot be tuned is left out, and `Results.notes` says why.
-    """
-    results = Results(at, relevant, metrics, groups, item_groups)
+    fixed = None if callable(methods) else read(methods)
     for dataset, split in splits.items():
-        all_seeds = [0] if seeds is None else list(dict.fromkeys(seeds))
-        # The seeds of one split run together, so that they share fits and threads.
-        rounds = [[seed] for seed in all_seeds] if callable(split) else [all_seeds]
-        for together in progress(rounds, f"{dataset}, seeds"):
-            train, test = split(together[0]) if callable(split) else split
-            held_out = HeldOut(train, test, relevant)
-            results.open(dataset, together, held_out)
-            given = {}
-            for seed in together:
-                own = methods(dataset, held_out.train, seed) if callable(methods) else methods
-                if not isinstance(own, Mapping):
-                    raise TypeError('Give each method a name, as in {"TopPop": poprec.TopPop()}.')
-                given[seed] = own if callable(methods) or seeds is None else seeded(own, seed)
-                results.bases |= bases_of(given[seed])
-            tuner = Tuner(train, 0, validation_users, relevant, validation, test)
-            for seed, name, listing in _listings(given, tuner, held_out.users, results.at[-1]):
-                results.add(dataset, seed, name, listing, id(listing.lists))
-    return results
+        own_seeds = seeds or ([*split] if isinstance(split, Mapping) else None)
+        for together, (train, tests) in _rounds(dataset, split, own_seeds or [0]):
+            held_outs = {
+                name: HeldOut(train, test, results.relevant) for name, test in tests.items()
+            }
+            for name, held_out in held_outs.items():
+                results.open(name, together, held_out)
+            by_seed = {
+                s: read(methods(dataset, train, s)) if fixed is None else fixed for s in together
+            }
+            users = pd.unique(np.concatenate([each.users for each in held_outs.values()]))
+            tuner = Tuner(train, 0, validation_users, results.relevant, validation)
+            reseeds = bool(own_seeds) and fixed is not None
+            listings = _listings(by_seed, reseeds, tuner, [*tests.values()], users, results.at[-1])
+            for (seed, method, listing), name in product(listings, held_outs):
+                results.add(name, seed, method, listing, id(listing.lists))
+    results.close()
+
+
+def _rounds(dataset: str, split: Any, seeds: Sequence[int]) -> Iterator[tuple[list[int], Any]]:
+    """Each split with its test sets by name. Its seeds run together, to share fits and threads."""
+    if isinstance(split, Mapping) and (missing := [s for s in seeds if s not in split]):
+        raise SettingsError(f"{dataset} has splits for the seeds {[*split]}, not for {missing}.")
+    by_seed: Any = split.get if isinstance(split, Mapping) else callable(split) and split
+    for together in progress([[s] for s in seeds] if by_seed else [[*seeds]], f"{dataset}, seeds"):
+        train, test = by_seed(together[0]) if by_seed else split
+        named = test.items() if isinstance(test, Mapping) else ()
+        yield together, (train, {f"{dataset}, {k}": v for k, v in named} or {dataset: test})
+
+
+def describe(results: Results, entries: Mapping[str, Entry]) -> None:
+    """Tell the results what their methods are."""
+    results.given |= {k: {"method": e.name} | labels.flat_settings(e) for k, e in entries.items()}
+    results.meanings |= labels.meanings(entries)
+    methods = {k: e.method for k, e in entries.items() if not isinstance(e.method, Finished)}
+    results.bases |= _bases(methods)
+    for method in methods.values():
+        for name in levels(method.metric) if isinstance(method, Tuned) else ():
+            results.measures[name] = METRICS[name]  # so that the table shows each method's level
+            results.without_tests.discard(name)
 
 
 def make_lists(
     methods: Methods,
     train: Ratings,
     users: Any = None,
-    seed: int = 0,
+    seed: int | None = 0,
     n: int = 10,
     validation_users: int | None = None,
+    test: Ratings | None = None,
     **tuning: Any,
 ) -> dict[str, Listing]:
-    """Lists to give to `run_trials` as methods, where the same lists meet several tests.
+    """The lists of one split and seed, not yet measured. With no seed, models keep their own.
 
-    `tuning` may hold the `relevant`, `validation` and `test` of a `Tuner`.
+    `tuning` may hold the `relevant` and `validation` of a `Tuner`.
     """
-    tuner = Tuner(train, seed, validation_users, **tuning)
-    done = _listings({seed: seeded(methods, seed)}, tuner, users, n)
+    tuner, tests = Tuner(train, 0, validation_users, **tuning), [test] if test else []
+    done = _listings({seed or 0: methods}, seed is not None, tuner, tests, users, n)
     return {name: listing for _, name, listing in done}
 
 
+def checked_training_set(
+    method: Recommender | Tuned, train: Ratings, tests: Sequence[Ratings], validation: Validation
+) -> Ratings:
+    """What a method learns from, once it is sure that nothing which shapes it is tested."""
+    for given, test in product([validation, train.validation, *validations(method)], tests):
+        if isinstance(given, Ratings) and (shared := is_in(given, test).sum()):
+            raise SettingsError(
+                f"{shared:,} user and item pairs of the test data are also in the validation set. "
+                "A method must not be tested on what it was tuned on: remove them from that set."
+            )
+    fitted = (model for model in map(model_of, chain(method)) if model.fitted)
+    return training_set(next(fitted, model_of(method)), train, tests)
+
+
 def _listings(
-    by_seed: Mapping[int, Methods], tuner: Tuner, users: Any, n: int
+    by_seed: Mapping[int, Methods],
+    reseeds: bool,
+    study: Tuner,
+    tests: Sequence[Ratings],
+    users: Any,
+    n: int,
 ) -> Iterator[tuple[int, str, Listing]]:
     """The seed, the name and the top n for `users` (None for all) of each method, in order."""
-    settled: dict[tuple[int, str], Tuning | Listing] = {}
+    listings: dict[tuple[int, str], Listing] = {}
+    to_fit: dict[Ratings, dict[tuple[int, str], Tuning]] = {}
+    study.test = tests[0] if tests else None
     for seed, methods in by_seed.items():
-        tuner = replace(tuner, seed=seed)
+        tuners = {study.train: replace(study, seed=seed)}  # each holds fits on its validation set
         for name, method in progress(methods.items(), "Tuning"):
-            settled[seed, name] = _settle(method, tuner)
-    fitter = Fitter(tuner.train)
-    del tuner  # which holds the fits of its validation set
-    models = {key: each.model for key, each in settled.items() if isinstance(each, Tuning)}
-    lists = dict(zip(models, fitter.lists([*models.values()], users, n, "Fits"), strict=True))
-    for (seed, name), outcome in settled.items():
-        if isinstance(outcome, Tuning):
-            outcome = _listing(outcome, lists[seed, name], seed)
-        yield seed, name, outcome
-
-
-def _settle(method: Method, tuner: Tuner) -> Tuning | Listing:
-    """A method as a model with its settings chosen, unless it needs no fit."""
-    match method:
-        case Recommender():
-            return Tuning(method, seeds=tuning_seeds(method))
-        case Tuned():
+            if isinstance(method, Finished):
+                listings[seed, name] = Listing.of(method)
+                continue
+            train = checked_training_set(method, study.train, tests, study.validation)
+            tuner = tuners.setdefault(train, replace(study, train=train, seed=seed, test=None))
             try:
-                return tuner.settle(method)
+                tuning = _tuning(method, tuner, reseeds)
             except (*LEFT_OUT, CannotTuneError) as error:
-                return Listing.left_out(error)
-        case pd.DataFrame():
-            return Listing(method)
-        case PoprecError():
-            return Listing.left_out(method)
-        case Listing():
-            return method
-    raise TypeError(
-        f"A method is a model or a DataFrame of lists, not {method!r:.60}. The model that tune "
-        "chose is its result's .model."
-    )
+                listings[seed, name] = Listing.of(error)
+            else:
+                to_fit.setdefault(train, {})[seed, name] = tuning
+        tuners = tuner = None  # type: ignore[assignment]
+    for train, tunings in to_fit.items():
+        is_own = train is not study.train
+        known = users[train.users.find(users) >= 0] if is_own and users is not None else users
+        outcomes = Fitter(train).run([each.model for each in tunings.values()], known, n, "Fits")
+        for ((seed, name), tuning), outcome in zip(tunings.items(), outcomes, strict=True):
+            listings[seed, name] = _listing(tuning, outcome, seed, len(train) * is_own)
+    return ((s, name, listings[s, name]) for s, methods in by_seed.items() for name in methods)
 
 
-def uses_seed(method: Method) -> bool:
+def _tuning(method: Recommender | Tuned, tuner: Tuner, reseeds: bool) -> Tuning:
+    """A method as a model with its settings chosen. A fit is kept if it needs no other seed."""
+    if (reseeds and uses_seed(method)) or not is_fitted_on(model_of(method), tuner.train):
+        method = with_its_tuning(method)
+        method = seeded(method, tuner.seed) if reseeds else method
+    if isinstance(method, Tuned):
+        return tuner.tune(method)
+    return Tuning(method, seeds=tuning_seeds(method))
+
+
+def uses_seed(method: Recommender | Tuned) -> bool:
     """Whether the method's lists on one split can differ from seed to seed."""
-    if isinstance(method, Recommender):
-        return method.uses_seed or bool(tuning_seeds(method))
-    return isinstance(method, Tuned)
+    return isinstance(method, Tuned) or method.uses_seed or bool(tuning_seeds(method))
 
 
-def seeded(methods: Methods, seed: int) -> dict[str, Method]:
-    """Each method as it is with this seed. One that does not use a seed stays the same object."""
-
-    def one(method: Any) -> Any:
-        if isinstance(method, Tuned) or (isinstance(method, Recommender) and tuning_seeds(method)):
-            method = as_tuned(method)
-            return replace(method, model=method.model.seeded(seed), base=one(method.base))
-        return method.seeded(seed) if uses_seed(method) else method
-
-    return {name: one(method) for name, method in methods.items()}
-
-
-def bases_of(methods: Methods) -> dict[str, str | None]:
+def _bases(methods: Mapping[str, Recommender | Tuned]) -> dict[str, str | None]:
     """For each re-ranker, the name of its model among the methods, or None if it is not there."""
 
-    def key(method: Any) -> Any:
-        if isinstance(method, Recommender):
-            return settings_key(method)
-        return method.key if isinstance(method, Tuned) else None
+    wrappers = {k: base_of(m) for k, m in methods.items() if isinstance(model_of(m), Wrapper)}
+    if not wrappers:
+        return {}
 
-    names, bases = {key(method): name for name, method in reversed([*methods.items()])}, {}
-    for name, method in methods.items():
-        model = method.model if isinstance(method, Tuned) else method
-        if isinstance(model, Wrapper):
-            inner = method.base if isinstance(method, Tuned) and method.base else model.model
-            bases[name] = names.get(key(inner))
-    return bases
+    def described(method: Any) -> Hashable:
+        return method.key if isinstance(method, Tuned) else identity(method, with_fits=False)
+
+    exact, alike = (
+        {key(m): k for k, m in reversed([*methods.items()])} for key in (identity, described)
+    )
+    return {k: exact.get(identity(m)) or alike.get(described(m)) for k, m in wrappers.items()}
 
 
 def wording(model: Recommender) -> str:
@@ -190,12 +213,21 @@ def wording(model: Recommender) -> str:
     return f"{type(model).__name__}({', '.join(words)})"
 
 
-def _listing(tuning: Tuning, lists: pd.DataFrame | PoprecError, seed: int) -> Listing:
-    if isinstance(lists, PoprecError):
-        return Listing.left_out(lists)
-    choice = summarise(tuning) if tuning.best else {}
-    seeds = _starts(tuning.model, seed) + tuning.seeds
-    return Listing(lists, wording(tuning.model), tuning.best, choice, seeds=seeds)
+def _listing(tuning: Tuning, outcome: Outcome, seed: int, own_ratings: int) -> Listing:
+    if isinstance(outcome.lists, PoprecError):
+        return Listing.of(outcome.lists)
+    return Listing(
+        outcome.lists,
+        wording(tuning.model),
+        tuning.best,
+        summarise(tuning) if tuning.best else {},
+        seeds=_starts(tuning.model, seed) + tuning.seeds,
+        own_ratings=own_ratings,
+        grid=tuning.grid,
+        curve=tuning.curve,
+        misses_level=tuning.misses_level,
+        seconds={"tune": tuning.seconds, "fit": outcome.fit_seconds, "list": outcome.list_seconds},
+    )
 
 
 def _starts(model: Recommender, seed: int) -> list[int]:

@@ -10,8 +10,8 @@ from poprec.evaluation.held_out import HeldOut, Relevant
 Cut: TypeAlias = Literal["random", "uniform", "latest", "time"]
 Validation: TypeAlias = Ratings | Cut | None
 
-LEAST_RELATIVE_POPULARITY = 0.5
-"""Random test sets have about 1, cuts in time 0.6 to 0.8, and Adressa's uniform one has 0.07."""
+LEAST_RELATIVE_POPULARITY = 0.9
+"""Random test sets have 1 to 1.1, cuts in time 0.6 to 0.8, and Adressa's uniform one has 0.07."""
 
 
 class UnknownValidationError(SettingsError):
@@ -20,6 +20,10 @@ class UnknownValidationError(SettingsError):
 
 class CannotTuneError(DataError):
     """Too little data to choose settings on. Its message names no user."""
+
+
+class FixedScoresError(CannotTuneError, SettingsError):
+    """An outside model's scores leave no unseen ratings to tune on."""
 
 
 class ValidationSet:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from poprec.errors import PoprecError
-from poprec.evaluation.fitting import fitted_on, settings_key
+from poprec.evaluation.fitting import fitted_on
 from poprec.evaluation.held_out import HeldOut, Relevant
+from poprec.evaluation.identity import settings_key
 from poprec.evaluation.papers.saia import LIST_LENGTHS
 from poprec.evaluation.results import Results
 from poprec.evaluation.statistics import Sample
-from poprec.evaluation.trials import run_trials
 from poprec.explore.controls import Control, accepts, configured, controls_of, label
 from poprec.explore.inputs import Inputs
 from poprec.explore.state import State, Value, Visit, ratings_in, without
@@ -20,6 +20,7 @@ from poprec.explore.visitor import LENGTH, Visitor
 from poprec.models.base import Recommender
 from poprec.models.decay import has_usable_times
 from poprec.models.popularity import in_head
+from poprec.report.trials import run_trials
 from poprec.runs.sources import read
 
 MOST_USERS = 3000

@@ -271,7 +271,18 @@ class Recommender(Configurable):
             and name in self.settings().keys() - self._scoring_settings
         ):
             raise SettingsError(f"This model is fitted; use clone({name}=...) and fit the copy.")
+        if "_origin" in vars(self) and name in self.settings():
+            del vars(self)["_origin"]  # which says how tuning chose the settings
         super().__setattr__(name, value)
+
+    def _unfitted(self) -> Self:
+        """Unlike a clone, it still knows how tuning chose it, and the models that it holds."""
+        model = self.clone()
+        for name, value in self.settings().items():
+            if isinstance(value, Recommender):
+                vars(model)[name] = value._unfitted()
+        vars(model).update({k: v for k, v in vars(self).items() if k == "_origin"})
+        return model
 
     def _repr_html_(self) -> str:
         state = f"{self.train.name}: {len(self.train):,} ratings" if self.fitted else "nothing yet"

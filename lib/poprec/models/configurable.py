@@ -24,7 +24,8 @@ class Configurable:
     """Settings are the constructor's arguments, kept under the same names."""
 
     def settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in setting_names(type(self))}
+        cls: Any = type(self)
+        return {name: getattr(self, name) for name in setting_names(cls)}
 
     def clone(self, **changes: Any) -> Self:
         """An unfitted model with the same settings, but for `changes`.
@@ -62,6 +63,7 @@ def is_built_in(module: str) -> bool:
     return module.startswith("poprec.")
 
 
+@cache
 def setting_names(cls: Any) -> list[str]:
     """`inspect.signature` would give a subclass of a checked class its parent's arguments."""
     owner = next(each for each in cls.__mro__ if "__init__" in vars(each))

@@ -16,11 +16,17 @@ def save_model(model: Any, path: str | Path, shared: bool = False) -> None:
         if not hasattr(value, "candidate_scores"):
             raise TypeError(f"A {type(value).__name__} cannot be saved in a model.")
         state = {k: v for k, v in vars(value).items() if k.endswith("_") or k == "_train"}
+        state = {name: pack(part) for name, part in state.items()}
+        if origin := vars(value).get("_origin"):
+            try:
+                state["_origin"] = pack(origin)
+            except (TypeError, AttributeError):  # tuned with a function, which no file can hold
+                state["_origin"] = pack(origin | {"method": None})
         return {
             "model": type(value).__name__,
             "module": type(value).__module__,
             "settings": {name: pack(part) for name, part in value._stored_settings().items()},
-            "state": {name: pack(part) for name, part in state.items()},
+            "state": state,
         }
 
     model.train  # noqa: B018  An unfitted model is refused.

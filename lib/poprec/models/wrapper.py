@@ -25,7 +25,7 @@ class Wrapper(Recommender):
         """Prepare what the lists need. It runs before the first list, and after any change."""
 
     def fit(self, train: Ratings) -> Self:
-        self.model = self.model.clone().fit(train)
+        vars(self)["model"] = self.model._unfitted().fit(train)  # with the same settings
         self._learn_if_changed()
         return self
 

@@ -12,6 +12,7 @@ from poprec.evaluation.summaries import GAP, GAP_IN_GAIN, user_group_names
 from poprec.report.tables import heading
 
 OF_ITEM_GROUPS = {"group_recall": "recall", "listed_share": "exposure"}
+MISSES_LEVEL = "†"
 SIGNIFICANCE = (
     f"Significant means p < {ALPHA} after Holm's correction over all of a dataset's tests."
 )
@@ -50,17 +51,24 @@ def _covered(results: Results) -> str:
     several = [name for name in results.datasets if len(results.seeds(name)) > 1]
     if len(several) < len(results.datasets):
         return "The 95% intervals cover the users, for one seed."
-    unreached = dict.fromkeys(method for name in several for method in results.unreached(name))
-    if not unreached:
+    same = {name: results.same_for_all_seeds(name) for name in several}
+    if not any(same.values()):
         return "The 95% intervals cover users and seeds."
-    is_all = len(unreached) == len(results.methods())
-    if all(map(results.is_resplit, several)):
-        reached = [method for method in results.methods() if method not in unreached]
-        also = f", and the random draws of {_some(reached)}" if reached else ""
+    # New splits reach every method, so only the datasets with one split can leave any out.
+    one_split = {
+        name: same[name] for name in several if same[name] and not results.is_resplit(name)
+    }
+    if not one_split:
+        drawn = [m for m in results.methods() if not any(m in each for each in same.values())]
+        also = f", and the random draws of {_some(drawn)}" if drawn else ""
         return f"The 95% intervals cover users and splits{also}."
-    if is_all:
+    if one_split == {name: results.methods(name) for name in several}:
         return "The 95% intervals cover the users; the seeds do not reach the methods."
-    return f"The 95% intervals cover users and seeds; the seeds do not reach {_some(unreached)}."
+    where: dict[str, list[str]] = {}
+    for name, methods in one_split.items():
+        where.setdefault(_some(methods), []).append(name)
+    said = [k if len(v) == len(several) else f"{k} on {listing(v)}" for k, v in where.items()]
+    return f"The 95% intervals cover users and seeds; the seeds do not reach {', nor '.join(said)}."
 
 
 def _untested(results: Results) -> str:
@@ -92,14 +100,34 @@ def subject(results: Results, data: pd.DataFrame) -> str:
 
 def marks(data: pd.DataFrame) -> str:
     """What a table's bold type and marks mean."""
+    missed = ""
+    if "misses_level" in data and data["misses_level"].any():
+        datasets = data["dataset"][data["misses_level"]].unique()
+        where = f" on {listing(datasets)}" if data["dataset"].nunique() > 1 else ""
+        missed = f" A method with {MISSES_LEVEL} misses the level{where}, and has no test there."
     if data["p_value"].isna().all():
-        return "The best is in bold."
+        return f"The best is in bold.{missed}"
     first, *others = data["reference"].dropna().unique()
     against = f"a re-ranker's own model, or else than {first}" if others else first
     meaning = f"The best is in bold, and + and − mark significantly better and worse than {against}"
-    return meaning + (
-        " (> and <: higher and lower)." if (data["better"] == "neither").any() else "."
-    )
+    neither = " (> and <: higher and lower)" if (data["better"] == "neither").any() else ""
+    return f"{meaning}{neither}.{missed}"
+
+
+def meanings(results: Results, data: pd.DataFrame) -> list[str]:
+    """What the labels of the methods in `data` leave out, and who has ratings of its own."""
+    shown, names = list(data["method"].unique()), dict[str, dict[str, None]]()
+    for method in shown:
+        if words := results.meanings.get(method):
+            names.setdefault(words, {})[results.given[method]["method"]] = None
+    own = {
+        key[1]: t.listing.own_ratings for key, t in results.trials.items() if t.listing.own_ratings
+    }
+    return [f"{listing(each)}: {words}." for words, each in names.items()] + [
+        f"{method} is fitted on {count:,} ratings of its own, and may list other training items."
+        for method, count in own.items()
+        if method in shown
+    ]
 
 
 def standing(row: pd.Series) -> str:

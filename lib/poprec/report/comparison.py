@@ -5,19 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import SkipValidation
 
-from poprec.arguments import Count, checked_arguments
-from poprec.data.ratings import Ratings, checked_ratings
 from poprec.errors import SettingsError
 from poprec.evaluation import summaries
-from poprec.evaluation.groups import Groups
-from poprec.evaluation.held_out import HeldOut, Relevant
-from poprec.evaluation.metrics import ITEM_GROUP_METRICS, METRICS, Metrics, choose
+from poprec.evaluation.metrics import ITEM_GROUP_METRICS, METRICS
 from poprec.evaluation.results import Results
 from poprec.evaluation.statistics import ALPHA
 from poprec.evaluation.summaries import GAP, GAP_IN_GAIN
-from poprec.evaluation.trials import Methods, run_trials
 from poprec.report import captions
 from poprec.report.layout import Cell
 from poprec.report.tables import Table, decimals_for, heading
@@ -38,6 +32,9 @@ class Comparison(Table):
     @classmethod
     def of(cls, data: pd.DataFrame, caption: str = "") -> Self:
         given, data = data, _with_item_groups_as_metrics(data)
+        if "misses_level" in data:
+            missed = data["misses_level"].groupby(data["method"]).transform("any")
+            data.loc[missed, "method"] += captions.MISSES_LEVEL
         down = [key for key in ("group", "method") if key in data]
         across = [key for key in ("dataset", "n") if key in data and data[key].nunique() > 1]
         decimals = {name: _decimals(name, rows["value"]) for name, rows in data.groupby("metric")}
@@ -60,57 +57,6 @@ class Comparison(Table):
         body = [[line.get(column, Cell("")) for column in columns] for line in lines.values()]
         names = pd.Index(columns, tupleize_cols=False)
         return cls(given, pd.DataFrame(body, pd.Index(list(lines)), names), caption)
-
-
-@checked_arguments
-def compare(
-    methods: Methods,
-    train: Ratings,
-    test: Ratings,
-    *,
-    n: Count = 10,
-    seeds: Count = 1,
-    relevant: Relevant = "liked",
-    metrics: SkipValidation[Metrics | None] = None,
-    reference: SkipValidation[str | None] = None,
-    groups: Groups | None = None,
-    item_groups: Groups | None = None,
-) -> Comparison:
-    """Compare the top n of each method with those of a reference.
-
-    Args:
-        methods: a dict of each name's model or lists. A copy of a model is fitted on `train`,
-            unless the model already is. A model that is too large for memory, diverges, or needs
-            ratings that the data lacks is left out, and the caption says why.
-        seeds: refit each method with this many seeds, and tune it anew if it was tuned. With one,
-            a difference that depends on a random start or on tuning has no test. Use five.
-        relevant: which test items count as hits: "all", "positive" or "liked".
-        metrics: any of `evaluate`'s, or functions of your own. By default the ranking metrics and
-            the disliked share.
-        reference: a method's name, by default the first. "model" tests each re-ranker against its
-            own model, and the other methods against the first.
-        groups: compare within groups of users, and test the gap between them: "popularity" or
-            "head" for `user_groups`, the name of a user attribute, or a Series by user ID.
-        item_groups: add each item group's recall and its share of the lists: "head" for head and
-            tail, "popularity" for five bands, an item attribute's name, or a Series by item ID.
-    """
-    if callable(methods):
-        raise TypeError('Give each method a name, as in {"TopPop": poprec.TopPop()}.')
-    chosen = {} if metrics is None else choose(metrics, checked_ratings(test), True)
-    if any(metric.needs_relevant for metric in chosen.values()):
-        HeldOut(train, test, relevant).require_relevant()
-    results = run_trials(
-        methods,
-        {checked_ratings(train).name: (train, test)},
-        seeds=range(seeds) if seeds > 1 else None,
-        at=n,
-        relevant=relevant,
-        metrics=DEFAULT_METRICS if metrics is None else metrics,
-        groups=groups,
-        item_groups=item_groups,
-    )
-    by_user, by_item = groups is not None, item_groups is not None
-    return comparison(results, reference=reference, by_user=by_user, by_item=by_item)
 
 
 def comparison(
@@ -145,6 +91,7 @@ def comparison(
         captions.setup(results, data),
         *captions.gaps_in(results, data, metrics or list(results.measures)),
         *results.tuning_notes,
+        *captions.meanings(results, data),
     ]
     return Comparison.of(data, caption + "\n\n" + " ".join(filter(None, note)))
 
@@ -174,12 +121,15 @@ def _cells(rows: pd.DataFrame, decimals: int) -> list[Cell]:
     better = first["better"] if "better" in rows else measure.better if measure else "higher"
     (up, down), best = MARKS[better], np.nan
     may_win = rows["low"].notna() | (not (measure and measure.is_share))
+    if "misses_level" in rows:
+        may_win &= ~rows["misses_level"]
     if first.get("group") in (GAP, GAP_IN_GAIN):
         up = down = "*"
     elif better != "neither":
         best = rows["value"][may_win].agg("max" if better == "higher" else "min")
     cells = []
-    for row, wins in zip(rows.itertuples(), may_win & (rows["value"] == best), strict=True):
+    is_best = may_win & (rows["value"] == best)
+    for row, wins in zip(rows.itertuples(), is_best, strict=True):
         margin = max(row.high - row.value, row.value - row.low) if pd.notna(row.low) else None
         mark = (up if row.difference > 0 else down) if row.p_adjusted < ALPHA else ""
         cells.append(

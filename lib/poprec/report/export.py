@@ -28,12 +28,14 @@ def export(
     *,
     wide: bool = False,
     label: str = "",
+    notes: bool = True,
 ) -> None:
     """Write stem.pdf, .svg and .png, the table as stem.csv, and a LaTeX snippet as stem.tex.
 
     `figure` may also be the axes or grid that pandas or seaborn returns. All its text gets the
     style's font. Unless it was drawn on a `canvas`, it also gets the style's size of type, and the
     width of a column or (`wide`) of the page. `label` is for LaTeX, by default the file's name.
+    `notes=False` keeps the caption's note only as a comment.
     """
     figure, style = _figure_of(figure), resolve(style)
     own_style = figure.style if isinstance(figure, PaperFigure) else style
@@ -44,7 +46,9 @@ def export(
         _save(figure, draft, own_style)
         write_text(f"{draft}.csv", to_csv(table))
         label, inches = label or text.key(draft.name), figure.get_size_inches()
-        snippet = latex.figure(draft.name, inches, caption, _description(figure), label, style)
+        snippet = latex.figure(
+            draft.name, inches, caption, _description(figure), label, style, notes
+        )
         write_text(f"{draft}.tex", snippet)
 
 

@@ -76,6 +76,24 @@ def learning_curve(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 
 
 @drawing
+def training(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
+    """Columns: dataset, method, seed, metric, epoch, value, chosen."""
+    names = {
+        m: "Training loss" if m == "loss" else f"Validation {heading(m)}" for m in table["metric"]
+    }
+    table, looks = table.assign(metric=table["metric"].map(names)), draw.looks_of(table, "method")
+    with canvas(style, 4 + 12 * draw.shape(table, "metric")[0], wide=True) as figure:
+        for axes, rows in draw.panels(figure, table, "metric"):
+            for _, own in rows.groupby("seed"):
+                draw.lines(axes, own, "epoch", "value", "method", looks, marker="", lw=0.8)
+            draw.lines(axes, rows[rows["chosen"]], "epoch", "value", "method", looks, linestyle="")
+            axes.xaxis.set_major_locator(draw.whole_ticks(6))
+        figure.supxlabel("Epoch")
+        draw.legend(figure, looks)
+    return figure
+
+
+@drawing
 def fig1(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, better, worse, equal. Bars divide the comparisons that are not ties."""
     counts = table.set_index("dataset")[["better", "worse"]]

@@ -22,13 +22,17 @@ def room(style: Style) -> tuple[float, float]:
     return _FRAME if style.beamer else (style.page / _EM, (style.max_height + 1.1) / _EM)
 
 
-def table(grids: list[Grid], caption: str, remark: str, label: str, style: Style) -> str:
+def table(
+    grids: list[Grid], caption: str, remark: str, label: str, style: Style, notes: bool = True
+) -> str:
     """A float for each page of each grid. The last has the note, which ends with the `remark`."""
     (caption, note), (width, height) = text.caption_and_note(caption), room(style)
     if not (wide := style.beamer or max(grid.width for grid in grids) > style.column / _EM):
         width = style.column / _EM
     printed, unprinted = text.sentences_within(note, 0 if style.beamer else _MOST_NOTE_WORDS)
     printed = f"{printed} {remark}".strip()
+    if not notes:
+        printed, unprinted = "", f"{note} {remark}".strip()
     height -= _height(caption, width, style) + _height(printed, width)
     grids = [part for grid in grids for part in narrowed(grid, width, height)]
     parts = [(grid, blocks) for grid in grids for blocks in grid.pages(height)]
@@ -46,14 +50,21 @@ def table(grids: list[Grid], caption: str, remark: str, label: str, style: Style
 
 
 def figure(
-    name: str, inches: np.ndarray, caption: str, description: str, label: str, style: Style
+    name: str,
+    inches: np.ndarray,
+    caption: str,
+    description: str,
+    label: str,
+    style: Style,
+    notes: bool = True,
 ) -> str:
     """A float for name.pdf, which has that size. Its note takes what is left of the page."""
     (caption, note), (width, height) = text.caption_and_note(caption), room(style)
     if not (wide := inches[0] > style.column + 0.01) and not style.beamer:
         width = style.column / _EM
     left = height - inches[1] / _EM - _height(caption, width, style)
-    words = len(note.split()) * left / _height(note, width) if note and not style.beamer else 0
+    has_note = note and notes and not style.beamer
+    words = len(note.split()) * left / _height(note, width) if has_note else 0
     size, box = "", r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
     if style.beamer:  # The figure takes some of the margins, so that its type keeps 7 pt.
         tallest = max(165, 72.27 * inches[1] * 7.1 / style.font_size)

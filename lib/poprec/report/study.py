@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,10 @@ from poprec.errors import SettingsError
 from poprec.evaluation.groups import profile_popularity
 from poprec.evaluation.results import Results
 from poprec.evaluation.summaries import GAP, GAP_IN_GAIN, by_item_group, by_user_group, summary
-from poprec.report import captions, figures, text
+from poprec.report import appendix, captions, figures, text
 from poprec.report.comparison import Comparison, comparison
 from poprec.report.style import PaperFigure, Style, resolve
-from poprec.report.tables import heading
+from poprec.report.tables import Table, heading
 
 MOST_PANELS = 16
 """Of `Study.listings`, which has one for each dataset and method."""
@@ -52,12 +52,15 @@ class Study:
     lines: Mapping[str, str] = field(default_factory=dict)
     """For each method, its line in the trade-off figure, unless `settings` give one."""
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """For each method, the name of its kind as "method", and the settings that it was given."""
+    """For each method, the name of its kind as "method", and the settings that it was given. By
+    default they are the words that the study got."""
     digits: int | None = None
     intervals: bool | None = None
     """The tables' own choice of these two, as in `Table.to_latex`."""
     remarks: Sequence[str] = ()
     """Sentences for the note of every table and figure."""
+    show_notes: bool = True
+    """False leaves those notes out of the exports, except as comments."""
 
     def table(self, n: int | None = None, metrics: Sequence[str] | None = None) -> Comparison:
         """The methods' means, intervals and tests on every dataset. `metrics` picks the columns."""
@@ -76,6 +79,33 @@ class Study:
         """`table`, followed by each item group's recall and its share of the lists."""
         self._need_item_groups()
         return self._table(n, metrics, by_item=True)
+
+    def summary(
+        self,
+        metrics: Sequence[str] | None = None,
+        at: Sequence[int] | None = None,
+        by: Literal["user", "item"] | None = None,
+    ) -> pd.DataFrame:
+        """The numbers behind the tables, for all list lengths; `by` user or item group."""
+        if by == "item":
+            self._need_item_groups()
+            return by_item_group(self.results, at, self.reference)
+        if by:
+            self._need_groups()
+        metrics = [metrics] if isinstance(metrics, str) else metrics or self.metrics
+        return (by_user_group if by else summary)(self.results, metrics, at, self.reference)
+
+    def tuning(self) -> Table:
+        """Each tuned method's grid, its winners by seed, and which lie on an edge."""
+        return replace(appendix.tuning(self.results), style=self.style, notes=self.show_notes)
+
+    def times(self) -> Table:
+        """The seconds that each method took to tune, to fit and to list."""
+        return replace(appendix.times(self.results), style=self.style, notes=self.show_notes)
+
+    def training(self) -> PaperFigure:
+        """The loss and the validation metric by epoch, for the methods that stopped early."""
+        return self.training_chart().draw(self.style)
 
     def tradeoff(self, n: int | None = None) -> PaperFigure:
         """One metric against another, with a panel for each dataset."""
@@ -116,6 +146,8 @@ class Study:
         lines = len(results.datasets) * (1.5 * len(results.methods()) + 4)
         if len(results.methods()) > 1 and (is_one or lines <= resolve(self.style).most_lines):
             charts["differences"] = self.differences_chart()
+        if is_one and any(trial.listing.curve for trial in results.trials.values()):
+            charts["training"] = self.training_chart()
         if not is_one:
             return charts
         if results.groups is not None:
@@ -149,7 +181,10 @@ class Study:
         return Chart("frontier", points, caption, {"x": x, "y": y})
 
     def differences_chart(self, n: int | None = None, metrics: Sequence[str] = ()) -> Chart:
-        data = summary(self.results, metrics or self.axes[::-1], self._at(n), self.reference)
+        results = self.results
+        tested = [name for name in results.measures if name not in results.without_tests]
+        axes = self.axes[::-1] if set(self.axes) <= set(tested) else tested[:2]
+        data = summary(results, metrics or axes, self._at(n), self.reference)
         data = data[data["method"] != data["reference"]].reset_index(drop=True)
         if data.empty:
             raise SettingsError("Differences need two methods or more.")
@@ -176,12 +211,33 @@ class Study:
         table = table.sort_values(
             "step", key=partial(pd.to_numeric, errors="coerce"), kind="stable"
         )
+        data = data[data["method"].isin(steps["label"])].reset_index(drop=True)
         names = captions.listing(map(heading, data["metric"].unique()))
         caption = (
             f"{names} of the top {data['n'][0]} against {heading(setting)}, on {self._datasets}. "
             f"The values are drawn at equal distances.{self._note(data)}"
         )
         return Chart("sensitivity", table, caption, {"along": heading(setting)})
+
+    def training_chart(self) -> Chart:
+        if (table := appendix.curves(self.results)).empty:
+            raise SettingsError(
+                "Training curves come from early stopping, and no method here had it. Tune a "
+                "LightGCN or one of its losses. For other models, use poprec.learning_curve."
+            )
+        caption = (
+            f"Training loss and validation accuracy by epoch, on {self._datasets}. Each line is "
+            "the winning trial of one seed, and a dot marks the epoch that was chosen.\n\nThe "
+            "trials train without the validation set. Different losses are not on one scale."
+        )
+        chosen = {
+            key: trial.listing.best.get("epochs") for key, trial in self.results.trials.items()
+        }
+        keys = table[["dataset", "method", "seed"]].itertuples(index=False, name=None)
+        table["chosen"] = table["epoch"] == [chosen[key] for key in keys]
+        return Chart(
+            "training", table, " ".join([caption, *captions.meanings(self.results, table)])
+        )
 
     def item_groups_chart(self, n: int | None = None) -> Chart:
         self._need_item_groups()
@@ -214,7 +270,8 @@ class Study:
         )
         if len(shown) < len(results.methods()):
             caption += f" {len(shown)} of the {len(results.methods())} methods are shown."
-        caption += f"\n\n{results.setup} {' '.join(self.remarks)}"
+        note = [results.setup, *captions.meanings(results, table), *self.remarks]
+        caption += "\n\n" + " ".join(note)
         return Chart("listings", table, caption)
 
     def group_lift_chart(self, n: int | None = None) -> Chart:
@@ -254,27 +311,34 @@ class Study:
     def _table(self, n: int | None, metrics: Sequence[str] | None, **groups: bool) -> Comparison:
         metrics = [metrics] if isinstance(metrics, str) else metrics or self.metrics
         table = comparison(self.results, metrics, self._at(n), self.reference, **groups)
-        caption = " ".join([table.caption, *self.remarks])
+        choices = {name: getattr(self, name) for name in ("style", "digits", "intervals")}
         return replace(
-            table, caption=caption, style=self.style, digits=self.digits, intervals=self.intervals
+            table,
+            caption=" ".join([table.caption, *self.remarks]),
+            notes=self.show_notes,
+            **choices,
         )
 
+    @property
+    def _given(self) -> Mapping[str, Mapping[str, Any]]:
+        return self.settings or self.results.given
+
     def _varied_settings(self) -> list[str]:
-        names = dict.fromkeys(name for given in self.settings.values() for name in given)
+        names = dict.fromkeys(name for given in self._given.values() for name in given)
         others = ("method", "kind", "model", "tune")
         return [name for name in names if name not in others and len(self._steps(name))]
 
     def _steps(self, setting: str) -> pd.DataFrame:
         """Each `label` that differs from another in `setting` alone: its line, and its `step`."""
         methods, lines, rows = self.results.methods(), defaultdict(list), []
-        for label, given in self.settings.items():
+        for label, given in self._given.items():
             if setting in given and label in methods:
                 lines[tuple((k, str(v)) for k, v in given.items() if k != setting)].append(label)
         for fixed, labels in lines.items():
             name = dict(fixed)["method"]
             namesakes = [
                 given
-                for label, given in self.settings.items()
+                for label, given in self._given.items()
                 if given["method"] == name and label not in labels
             ]
             own = [
@@ -284,7 +348,7 @@ class Study:
             ]
             line = f"{name}: {', '.join(own) or 'by ' + setting}" if namesakes else name
             for label in labels if len(labels) > 1 else []:
-                value = self.settings[label][setting]
+                value = self._given[label][setting]
                 rows.append((label, line, "all" if value is None else str(value)))
         return pd.DataFrame(rows, columns=["label", "method", "step"])
 
@@ -295,7 +359,9 @@ class Study:
     def _note(self, data: pd.DataFrame, first: str = "") -> str:
         """A caption's end, and its note."""
         bars = " Bars are 95% intervals." if data["low"].notna().any() else ""
-        about = [captions.intervals(self.results, data), captions.setup(self.results, data)]
+        shown = self.results.select(methods=list(data["method"].unique()))
+        about = [captions.intervals(shown, data), captions.setup(shown, data)]
+        about += captions.meanings(shown, data)
         return f"{bars}\n\n" + " ".join([first, *about, *self.remarks]).strip()
 
     def _at(self, n: int | None) -> list[int]:

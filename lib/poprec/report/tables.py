@@ -32,6 +32,8 @@ class Choices(TypedDict, total=False):
     """Decimals, for all but counts. By default they suit each column's values."""
     intervals: bool | None
     """Whether to print the ±. By default it is printed where it fits."""
+    notes: bool
+    """False leaves out the note below the table, which stays in the file as a comment."""
 
 
 @dataclass
@@ -46,6 +48,7 @@ class Table:
     style: str | Style = "acm"
     digits: int | None = None
     intervals: bool | None = None
+    notes: bool = True
 
     @classmethod
     def of(cls, data: pd.DataFrame, caption: str = "") -> Self:
@@ -61,8 +64,9 @@ class Table:
             header, *rows = _rows(grid, text.markdown, "**{}**", "<sup>{}</sup>")
             rule = ["---" if column.is_text else "---:" for column in grid.columns]
             paragraphs.append("\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows)))
-        paragraphs += map(text.markdown, filter(None, text.caption_and_note(self.caption)))
-        return "\n\n".join(paragraphs) + "\n"
+        caption, note = map(text.markdown, text.caption_and_note(self.caption))
+        paragraphs += [caption, note if self.notes or not note else f"<!-- {note} -->"]
+        return "\n\n".join(filter(None, paragraphs)) + "\n"
 
     def to_latex(self, label: str = "table", **choices: Unpack[Choices]) -> str:
         """A booktabs table in 8 pt that fits the page of its `style`.
@@ -78,7 +82,7 @@ class Table:
             if all(grid.width <= width for grid in grids):
                 break
         remark = _LEFT_OUT if table._has_intervals() and not intervals else ""
-        return latex.table(grids, self.caption, remark, label, style)
+        return latex.table(grids, self.caption, remark, label, style, table.notes)
 
     def to_html(self) -> str:
         grids = self._grids()

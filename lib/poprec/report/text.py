@@ -18,7 +18,7 @@ _OWN_RULES = {
     '"': r"\texttt{\char34}",
 }
 # What pdflatex sets with no package: Latin but for a few letters, Greek, and common signs.
-_HAS_FONT = re.compile(r"(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[ -~¡-žΑ-ΡΣ-Ωα-ω–—‘’“”…−≤≥≈→€]")
+_HAS_FONT = re.compile(r"(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[ -~¡-žΑ-ΡΣ-Ωα-ω–—‘’“”…†−≤≥≈→€]")
 
 
 def caption_and_note(text: str) -> tuple[str, str]:

@@ -75,6 +75,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
+_DEEPEST, _MOST_VALUES = 30, 1_000_000
+
 PER_NOTEBOOK = (
     *("both_baselines", "study_users", "neighbours", "rounds", "candidates", "loss"),
     *("repeats", "hyperparameters", "cuts", "period"),
@@ -264,11 +266,28 @@ def read_file(path: str | Path) -> dict[str, Any]:
     )
     try:
         values = parse(path.read_text(encoding="utf-8-sig"))
+        _check_extent(values)
+    except RecursionError:
+        raise SettingsError(f"{path} is nested more than {_DEEPEST} levels deep.") from None
     except (OSError, ValueError, yaml.YAMLError) as error:
         raise SettingsError(f"{path} cannot be read: {error}") from None
     if not (values and isinstance(values, dict)):
         raise SettingsError(f"{path} must hold names with values, as TOML (.toml), YAML or JSON.")
     return _anchored(values, path.parent)
+
+
+def _check_extent(values: Any) -> None:
+    """YAML's aliases let a small file stand for endless values, so they are counted too."""
+    level = [values]
+    for _ in range(_DEEPEST):
+        holders = [
+            v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)
+        ]
+        if sum(map(len, holders)) > _MOST_VALUES:
+            raise ValueError(f"it holds more than {_MOST_VALUES:,} values.")
+        level = [value for each in holders for value in each]
+    if level:
+        raise RecursionError
 
 
 def validate(kind: type[Checked], values: dict[str, Any]) -> Checked:

@@ -15,13 +15,13 @@ from IPython import get_ipython
 from poprec.data.archive import write_archive
 from poprec.errors import NeedsRatingsError, SettingsError
 from poprec.evaluation.results import Results
-from poprec.evaluation.trials import run_trials
 from poprec.files import atomic, checksum, files_in
 from poprec.models.factors.svdpp import SVDpp
 from poprec.models.storage import save_model
 from poprec.report.comparison import Comparison
 from poprec.report.style import canvas
 from poprec.report.tables import tidy
+from poprec.report.trials import run_trials
 from poprec.resources import parallel_map
 from poprec.runs import made_with, sources, store
 from poprec.runs.display import Shown

@@ -218,9 +218,9 @@ def test_each_reranker_is_tested_against_its_own_model(small, tmp_path):
     assert rows["reference"].to_dict() == {
         "TopPop": "TopPop",
         "PureSVD": "TopPop",
-        "xQuAD (on PureSVD, weight 0)": "PureSVD",
+        "xQuAD (on PureSVD)": "PureSVD",
         "EASE binary": "TopPop",
-        "xQuAD (on EASE binary, weight 0)": "EASE binary",
+        "xQuAD (on EASE binary)": "EASE binary",
     }
     assert (rows["difference"] == 0).tolist() == [True, False, True, False, True]
 
@@ -245,7 +245,7 @@ def test_a_name_and_its_class_tune_alike_and_only_what_was_tuned_says_so(small, 
     entries = [{"method": each, "tune": True} for each in methods]
     rows = run(tmp_path, small, *entries, {"method": "PureSVD", "factors": 3, "tune": True}).rows
     assert rows["tuned"][0] == rows["tuned"][1] != ""
-    assert rows["label"].tolist()[2:] == ["TopPop", "Random", "PureSVD (factors 3)"]
+    assert rows["tuned"].tolist()[2:] == ["", "", ""]
 
 
 def test_a_job_that_cannot_run_spoils_none_that_shares_its_fit(small, tmp_path, capsys):
@@ -438,7 +438,7 @@ def test_tuning_asks_before_any_job_if_the_test_set_is_unlike_a_random_one(tmp_p
         assert rows["validation"][1].startswith(kind)
         page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
         assert f"Validation set of train: {kind}" in page
-        assert "edge of their grid: PureSVD (tuned) (factors)" in page
+        assert "edge of their grid: PureSVD (factors)" in page
 
 
 def test_a_datasets_tests_are_one_family_in_every_file(small, tmp_path):
@@ -483,9 +483,10 @@ def test_a_name_is_the_label_and_the_note_has_the_rest(small, tmp_path):
         "Ours",
         "X (weight 0.1)",
         "X (weight 0.9)",
-        "Rarer (on TopPop)",
+        "Rarer",
     ]
-    assert set(table.data["reference"]) == {"Rarer (on TopPop)"}
+    assert set(table.data["reference"]) == {"Rarer"}
+    assert "Rarer: on TopPop." in table.caption
     assert "Ours: Discounted, on PureSVD, power 0.2, model.factors 3." in table.caption
     assert "X: xQuAD, on TopPop, pool 20." in table.caption
     saved = (tmp_path / "table-top10-synthetic-random.md").read_text(encoding="utf-8")

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from poprec.data.ratings import Ratings
 from poprec.errors import SettingsError
+from poprec.evaluation.description import Tuned
 from poprec.evaluation.results import Results
 from poprec.evaluation.trials import Method
-from poprec.evaluation.tuning import Tuned
 from poprec.models.base import Users
 from poprec.models.baselines import TopPop
 from poprec.models.factors.bpr import BPR

@@ -11,7 +11,7 @@ from pydantic import Field, FiniteFloat
 from scipy import sparse
 
 from poprec.data.ratings import Ratings
-from poprec.errors import SettingsError
+from poprec.errors import NegativeScoresError
 from poprec.kernels.rescaling import FLOOR, rescale, rescale_sparse
 from poprec.kernels.selection import top_n
 from poprec.models.base import Recommender, Users, checked
@@ -95,17 +95,19 @@ class Rescaled(Wrapper, FallsBack):
         self._learn_if_changed()
         ranker = FallsBack if _falls_back(self.model) else Recommender
         lists = ranker._best(self, users, n, details)
-        if not (lists["score"] > 0).any():  # which may be due to these users alone
+        if n < 10 or (lists["score"] < 0).any():
             self._refuse_negative_scores()
         return lists
 
     def _refuse_negative_scores(self) -> None:
-        scores = self._sampled_scores()
-        if scores.max() <= 0 and (np.isfinite(scores) & (scores < 0)).any():
-            raise SettingsError(
+        """A fixed sample decides, so that the answer does not depend on who is asked about."""
+        places = min(10, ceil(len(self.train.items) / 10))
+        last = top_n(self._sampled_scores(), places, -np.inf, self._lots())[1][:, -1]
+        if np.mean(np.isfinite(last) & (last < 0)) > 0.5:
+            raise NegativeScoresError(
                 f"{type(self).__name__} changes only positive scores, and "
-                f"{type(self.model).__name__} gives none. Make its scores positive: for "
-                "log-probabilities, take np.exp of them."
+                f"{type(self.model).__name__} gives none or too few. Use a re-ranker such as "
+                "XQuAD, which takes any scores. For log-probabilities, take np.exp of them."
             )
 
     # Over a model that falls back on popularity, these keep its ties and its sparse scores.

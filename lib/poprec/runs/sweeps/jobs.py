@@ -3,8 +3,9 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,17 +17,18 @@ from poprec.errors import (
     DivergenceError,
     NeedsRatingsError,
     NeedsTimesError,
+    NegativeScoresError,
     OtherSplitError,
     PoprecError,
     TooLargeError,
 )
+from poprec.evaluation.entries import Entry
 from poprec.evaluation.held_out import HeldOut, Relevant
 from poprec.evaluation.results import Listing
 from poprec.evaluation.trials import make_lists
-from poprec.files import atomic
+from poprec.files import atomic, write_text
 from poprec.runs.dataset_settings import Cut
 from poprec.runs.sources import Data
-from poprec.runs.sweeps.entries import Entry
 from poprec.runs.sweeps.reuse import Identity, is_reusable
 
 Outcome: TypeAlias = pyarrow.Table | PoprecError
@@ -47,6 +49,7 @@ _FAILURES = {
     TooLargeError: "Memory ran out.",
     NeedsRatingsError: "It needs ratings, and the data is implicit.",
     NeedsTimesError: "It needs times, and the data has none that it can use.",
+    NegativeScoresError: "It changes only positive scores, and its model's best are negative.",
     OtherSplitError: "Its scores come from another split.",
     PoprecError: "It cannot run on this data. The sweep printed the reason.",
 }
@@ -63,6 +66,8 @@ class Job(NamedTuple):
     seed: int
     n: int
     relevant: Relevant
+    reseeds: bool
+    """False if the models keep their own seeds."""
 
 
 def run(batch: list[Job], data: Data) -> Iterator[tuple[Identity, Outcome]]:
@@ -71,8 +76,9 @@ def run(batch: list[Job], data: Data) -> Iterator[tuple[Identity, Outcome]]:
     try:
         held_out = HeldOut(*data.split(first.cut, first.split_seed), first.relevant)
         held_out.require_relevant()
-        train, users = held_out.train, held_out.users
-        done = make_lists(methods, train, users, first.seed, first.n, relevant=first.relevant)
+        train, seed = held_out.train, first.seed if first.reseeds else None
+        options: dict[str, Any] = {"test": held_out.test, "relevant": first.relevant}
+        done = make_lists(methods, train, held_out.users, seed, first.n, **options)
     except PoprecError as error:  # a split that the data does not allow, or one job's settings
         for job in batch:
             yield from (
@@ -94,8 +100,14 @@ class Outcomes:
         if isinstance(outcome, PoprecError) or not is_reusable(job.entry):
             self.unstored[job.identity] = outcome
             return
+        # The times differ from run to run, and the lists' file must not.
+        about = dict(outcome.schema.metadata)
+        seconds = about.pop(b"seconds").decode()
+        if not self._times(job).exists():
+            write_text(self._times(job), seconds)
         with atomic(self.folder / f"{job.identity}.parquet") as scratch:
-            parquet.write_table(outcome, scratch, write_page_checksum=True)
+            lists = outcome.replace_schema_metadata(about)
+            parquet.write_table(lists, scratch, write_page_checksum=True)
 
     def get(self, job: Job) -> Outcome | None:
         """None if the job is still to do, or its file is damaged."""
@@ -120,7 +132,15 @@ class Outcomes:
         table: pyarrow.Table = self.get(job)
         lists = {name: table[name].to_numpy() for name in table.column_names}
         lists |= {"user": train.users.ids[lists["user"]], "item": train.items.ids[lists["item"]]}
-        return Listing(pd.DataFrame(lists), **json.loads(table.schema.metadata[b"listing"]))
+        listing = Listing(pd.DataFrame(lists), **json.loads(table.schema.metadata[b"listing"]))
+        with suppress(OSError, ValueError):  # without its times, a job is still done
+            listing.seconds = json.loads(
+                table.schema.metadata.get(b"seconds") or self._times(job).read_bytes()
+            )
+        return listing
+
+    def _times(self, job: Job) -> Path:
+        return self.folder / "times" / f"{job.identity}.json"
 
     def by_reason(self, jobs: list[Job]) -> dict[str, list[Job]]:
         """Jobs that have no outcome, by the reason why they must run."""
@@ -144,4 +164,11 @@ def _packed(listing: Listing, train: Ratings) -> Outcome:
         "score": lists["score"].to_numpy(),
     }
     about = {name: value for name, value in vars(listing).items() if name not in ("lists", "error")}
-    return pyarrow.table(columns, metadata={"listing": json.dumps(about, default=str)})
+    about = {"seconds": about.pop("seconds"), "listing": about}
+    return pyarrow.table(
+        columns, metadata={k: json.dumps(v, default=_plain) for k, v in about.items()}
+    )
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else str(value)

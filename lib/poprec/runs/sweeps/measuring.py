@@ -8,23 +8,26 @@ import pandas as pd
 
 from poprec.errors import DataError
 from poprec.evaluation.held_out import HeldOut
+from poprec.evaluation.labels import plain_settings
 from poprec.evaluation.metrics import by_name
 from poprec.evaluation.results import Results, Trial
-from poprec.evaluation.trials import bases_of
+from poprec.evaluation.trials import describe
 from poprec.runs.sources import Data
 from poprec.runs.sweeps.jobs import Job, Outcomes
-from poprec.runs.sweeps.labels import plain_settings
 from poprec.runs.sweeps.plan import Plan
 from poprec.runs.sweeps.report import SweepReport
 
 
 def measure(plan: Plan, jobs: list[Job], data: dict[str, Data], outcomes: Outcomes) -> SweepReport:
-    lift = [] if plan.groups is None else ["popularity_lift"]
-    metrics = [*plan.metrics, *plan.tradeoff, *lift]
+    for_figures = [*plan.tradeoff, *([] if plan.groups is None else ["popularity_lift"])]
+    metrics = [*plan.metrics, *for_figures]
     results = Results(
         plan.at, plan.relevant, metrics, plan.groups, plan.item_groups, every_mean=True
     )
-    report = SweepReport(results, list(by_name(plan.metrics)), style=plan.style)
+    results.without_tests = results.measures.keys() - by_name(plan.metrics)
+    describe(results, {job.label: job.entry for job in jobs})
+    tested = [name for name in results.measures if name not in results.without_tests]
+    report = SweepReport(results, tested, style=plan.style, show_notes=plan.notes)
     report.digits, report.intervals = plan.digits, plan.intervals
     report.axes = [name for each in plan.tradeoff for name in by_name(each)]
     rows = []
@@ -42,7 +45,7 @@ def measure(plan: Plan, jobs: list[Job], data: dict[str, Data], outcomes: Outcom
             rows += _rows(job, data[dataset].wording(cut), trial, outcomes.failure(job))
     if not results.datasets:
         raise DataError(f"No job could run. {next(iter(outcomes.unstored.values()))}")
-    results.bases = bases_of({job.label: job.entry.method for job in jobs})
+    results.close()
     table = pd.DataFrame(rows)
     report.rows = table[sorted(table, key=lambda column: (column == "note", column == "label"))]
     return report

@@ -1,5 +1,6 @@
 """A sweep's results as files: tables, figures and a page."""
 
+import json
 import shutil
 from dataclasses import dataclass, field, replace
 from html import escape
@@ -9,16 +10,17 @@ from typing import Any
 
 import pandas as pd
 
+from poprec.evaluation.entries import Entry
+from poprec.evaluation.labels import in_full
 from poprec.files import digest, write_text
 from poprec.report import figures, page, text
 from poprec.report.comparison import Comparison
 from poprec.report.study import Chart, Study
-from poprec.report.tables import to_csv
+from poprec.report.tables import Table, to_csv
 from poprec.runs import store
-from poprec.runs.provenance import code_digest, versions
+from poprec.runs.provenance import code_digest
 from poprec.runs.sources import Data
-from poprec.runs.sweeps.entries import Entry
-from poprec.runs.sweeps.labels import explained_names, flat_settings, in_full
+from poprec.runs.sweeps import as_run
 from poprec.runs.sweeps.plan import Plan
 
 
@@ -45,27 +47,48 @@ class SweepReport(Study):
 
     def _closing_lines(self) -> list[str]:
         folder = self.folder
-        return [*self.notes, f"Table: {folder / 'sweep.csv'}", f"Report: {folder / 'report.html'}"]
+        return [
+            *self.notes,
+            f"Table: {folder / 'sweep.csv'}",
+            f"Report: {folder / 'report.html'}",
+        ]
 
 
 def publish(
-    report: SweepReport, plan: Plan, entries: dict[str, Entry], data: dict[str, Data]
+    report: SweepReport,
+    plan: Plan,
+    entries: dict[str, Entry],
+    data: dict[str, Data],
+    packages: dict[str, str],
 ) -> None:
     """Put sweep.csv, the tables, the figures and report.html into the report's folder."""
-    report.settings = {
-        k: {"method": each.name} | flat_settings(each) for k, each in entries.items()
-    }
-    report.remarks = explained_names(entries)
-    if not all(entry.model.retrainable for entry in entries.values()) and plan.seeds[1:]:
-        report.remarks.append(
-            "A file of scores fits one training set, so the seeds share one split."
-        )
+    if plan.seeds and not all(entry.model.retrainable for entry in entries.values()):
+        report.remarks = ["A file of scores fits one training set, so the seeds share one split."]
     methods = [(label, in_full(entry)) for label, entry in entries.items()]
     facts: dict[str, Any] = {f"Data: {name}": _facts(each) for name, each in data.items()}
     facts["Methods"] = methods
-    packages = versions(with_torch=any(entry.needs_torch for entry in entries.values()))
-    facts["Seeds and versions"] = [("seeds", ", ".join(map(str, plan.seeds))), *packages.items()]
-    subject = "A sweep. Every job's numbers are in sweep.csv, beside this page."
+    checksums = {
+        name: {
+            part: ratings.checksum()
+            for part in ("ratings", "test")
+            if (ratings := getattr(each, part))
+        }
+        for name, each in data.items()
+    }
+    provenance = {
+        "versions": packages,
+        "code": code_digest(),
+        "data as read": checksums,
+        "files": plan.checksums(),
+    }
+    facts["Seeds and versions"] = [
+        ("seeds", ", ".join(map(str, plan.seeds or [0]))),
+        *packages.items(),
+    ]
+    subject = (
+        "A sweep. Beside this page, sweep.csv has every job's numbers, plan-as-run.json repeats "
+        "the sweep, and provenance.json has the versions and the data's checksums."
+    )
     notes = [*report.notes, *report.results.tuning_notes]
 
     # What one version of the results can differ in, to label it in earlier/.
@@ -75,10 +98,12 @@ def publish(
         "splits": " + ".join(cut.wording for cut in plan.splits),
         "methods": digest(methods),
         "metrics": " + ".join(report.metrics or ()),
-        "data": digest([each.ratings.checksum() for each in data.values()]),
+        "data": digest([each["ratings"] for each in checksums.values()]),
     }
     with store.locked_draft(report.folder) as draft:
         write_text(draft / "sweep.csv", to_csv(report.rows.convert_dtypes()))
+        write_text(draft / "plan-as-run.json", as_run.to_json(plan))
+        write_text(draft / "provenance.json", json.dumps(provenance, indent=2) + "\n")
         sections = _write_sections(report, plan, draft)
         html = page.render(subject, sections, notes=notes, facts=facts)
         write_text(draft / "report.html", html)
@@ -92,7 +117,7 @@ def _write_sections(report: SweepReport, plan: Plan, draft: Path) -> list[page.S
     ending = f"-{plan.name}" if plan.name else ""
     prefix = "" if plan.name else f"{text.key(report.folder.resolve().name)}:"
 
-    def table(content: Comparison, name: str) -> page.Item:
+    def table(content: Table, name: str) -> page.Item:
         content.save(draft / name, label=prefix + name)
         return page.Item(content, [f"{name}.{kind}" for kind in ("tex", "md", "csv")])
 
@@ -115,19 +140,30 @@ def _write_sections(report: SweepReport, plan: Plan, draft: Path) -> list[page.S
             if results.item_groups is not None:
                 items.append(table(study.by_item_group(n), f"items-top{n}-{stem}"))
         sections.append(page.Section(label, items=items + charts(study, stem)))
+    table(report.times(), f"times{ending}")  # on no page, which must stay the same to the byte
+    if len(results.choices):
+        sections.append(page.Section("Tuning", items=[table(report.tuning(), f"tuning{ending}")]))
     return sections
 
 
 def _figure(chart: Chart, name: str, prefix: str, report: SweepReport, draft: Path) -> page.Item:
     """Drawing is slow, so a figure is kept beside the jobs, and drawn again only if it changes."""
     label, kept = prefix + name, report.folder / "jobs" / "figures" / name
-    drawn_with = (report.style, label, code_digest(), version("matplotlib"))
+    drawn_with = (report.style, report.show_notes, label, code_digest(), version("matplotlib"))
     stamp = kept / digest(to_csv(chart.table), chart.caption, chart.options, drawn_with)[:16]
     files = [f"{name}.{suffix}" for suffix in ("pdf", "svg", "png", "tex", "csv")]
     if not all((stamp / file).exists() for file in files):
         shutil.rmtree(kept, ignore_errors=True)
         figure = chart.draw(report.style)
-        figures.export(figure, chart.table, stamp / name, chart.caption, report.style, label=label)
+        figures.export(
+            figure,
+            chart.table,
+            stamp / name,
+            chart.caption,
+            report.style,
+            label=label,
+            notes=report.show_notes,
+        )
     for file in files:
         shutil.copyfile(stamp / file, draft / file)
     return page.Item((draft / f"{name}.svg").read_bytes(), files, chart.caption)

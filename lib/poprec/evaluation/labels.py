@@ -1,41 +1,46 @@
-"""What a sweep's tables call each entry, and how its notes and its page describe it."""
+"""What a study's tables call each entry, and how its notes and its page describe it."""
 
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from poprec.errors import SettingsError
+from poprec.evaluation.description import Tuned, with_levels_at
+from poprec.evaluation.entries import Entry
+from poprec.evaluation.goals import Goal
+from poprec.evaluation.grids import combinations, in_words, values_in
+from poprec.evaluation.identity import identity
 from poprec.evaluation.summaries import OWN_MODEL
-from poprec.evaluation.tuning import Goal, Tuned, combinations, in_words
 from poprec.models.base import SEED_SETTINGS
 from poprec.models.wrapper import Wrapper
-from poprec.runs.sweeps.entries import Entry
-from poprec.runs.sweeps.reuse import sameness
 
 
 def with_bases(entries: list[Entry]) -> list[Entry]:
     """Each re-ranker's model comes before it, unless the plan lists that model."""
-    listed, all_entries = {sameness(entry) for entry in entries}, []
+    listed, all_entries = {identity(entry.method) for entry in entries}, []
     for entry in entries:
         for base in reversed(entry.chain[1:]):
-            if sameness(base) not in listed:
-                listed.add(sameness(base))
+            if identity(base.method) not in listed:
+                listed.add(identity(base.method))
                 all_entries.append(base)
         all_entries.append(entry)
     return all_entries
 
 
-def by_label(entries: list[Entry]) -> dict[str, Entry]:
-    """A `name` is the label. Entries that share one add the settings in which they differ."""
+def by_label(entries: list[Entry], n: int) -> dict[str, Entry]:
+    """A label is the name, with the settings that tell the entry from others of that name.
+
+    `n` is the study's shortest list length.
+    """
     differing, labelled = _differing(entries), dict[str, Entry]()
-    for entry in entries:
+    for given in entries:
+        entry = replace(given, method=with_levels_at(given.method, n))
         shown = {k: v for k, v in flat_settings(entry).items() if k in differing[entry.name]}
-        if not entry.given_name:
-            shown = {"kind": shown.get("kind", entry.name)} | plain_settings(entry)
-        label = _label(entry.name, shown)
-        if sameness(labelled.setdefault(label, entry)) != sameness(entry):
+        first = labelled.setdefault(label := _label(entry.name, shown), entry)
+        if first is not entry and identity(first.method) != identity(entry.method):
             raise SettingsError(
                 f"Two different methods are both called {label!r}. Give each a name, as in "
                 '{"method": model, "name": "Mine"}.'
@@ -66,14 +71,15 @@ def flat_settings(entry: Entry) -> dict[str, Any]:
     return settings
 
 
-def explained_names(entries: dict[str, Entry]) -> list[str]:
-    """For a table's note: what each `name` stands for, with the settings that its labels lack."""
-    differing, meanings = _differing(entries.values()), {}
-    for entry in entries.values():
+def meanings(entries: Mapping[str, Entry]) -> dict[str, str]:
+    """For a table's note, by label: the words that the label leaves out."""
+    differing, found = _differing(entries.values()), {}
+    for label, entry in entries.items():
         common = {k: v for k, v in flat_settings(entry).items() if k not in differing[entry.name]}
-        if entry.given_name and (words := _words(entry.name, common)):
-            meanings[entry.name] = f"{entry.name}: {words}."
-    return list(meanings.values())
+        if not entry.given_name:
+            common.pop("kind", None)
+        found[label] = "" if entry.is_object and entry.given_name else _words(entry.name, common)
+    return found
 
 
 def in_full(entry: Entry) -> str:
@@ -82,10 +88,10 @@ def in_full(entry: Entry) -> str:
     if isinstance(entry.method, Tuned):
         # A re-ranker's own grid follows its fitted model, so its values are not known here.
         is_known = entry.method.grid or not isinstance(entry.model, Wrapper)
-        trials = combinations(entry.method.values)
-        for key in trials[0]:
-            values = list(dict.fromkeys(_plain(trial.get(key)) for trial in trials))
-            settings[key] = f"one of {values}" if is_known else "tuned on its own grid"
+        for key, values in values_in(combinations(entry.method.values)).items():
+            settings[key] = (
+                f"one of {[*map(_plain, values)]}" if is_known else "tuned on its own grid"
+            )
     if entry.base:
         settings["model"] = in_full(entry.base)
     version = "" if entry.version is None else f", version {entry.version}"
