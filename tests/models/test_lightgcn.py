@@ -39,11 +39,19 @@ def plain_loss(model, train, p, q, parameters, u, i, j):
             return softplus(clicks[u, j] - clicks[u, i]).mean()
         case poprec.MACR():
             y_item, y_user = q @ parameters["w"], p @ parameters["v"]
-            s = s * np.outer(expit(y_user), expit(y_item))
-            terms = softplus(-s[u, i]) + softplus(s[u, j])
-            terms += model.alpha * (softplus(-y_item[i]) + softplus(y_item[j]))
-            terms += model.beta * (softplus(-y_user[u]) + softplus(y_user[u]))
-            return np.average(terms, weights=1 / train.user_counts[u])
+            g, weights = np.outer(expit(y_user), expit(y_item)), 1 / train.user_counts[u]
+            # Row t has the gates of triple t, and column k the scores of triple k.
+            terms = softplus(-np.outer(g[u, i], s[u, i])) + softplus(np.outer(g[u, j], s[u, j]))
+            t, k = np.indices(terms.shape)
+            if not model.crossed:
+                met = np.diag(weights)
+            elif model.group >= len(u):  # the authors' code
+                met = np.outer(weights, weights)
+            else:
+                met = np.outer(weights, weights) * ((t - k - 1) % len(u) < model.group)
+            branches = model.alpha * (softplus(-y_item[i]) + softplus(y_item[j]))
+            branches += model.beta * (softplus(-y_user[u]) + softplus(y_user[u]))
+            return np.average(terms, weights=met) + np.average(branches, weights=weights)
         case poprec.SampledSoftmax():
             s = s / np.outer(np.linalg.norm(p, axis=1), np.linalg.norm(q, axis=1))
             s, group = s / model.temperature, np.arange(len(u)) // model.group
@@ -59,7 +67,9 @@ def plain_loss(model, train, p, q, parameters, u, i, j):
         poprec.LightGCN(),
         poprec.IPS(power=0.7),
         poprec.PD(gamma=0.3),
-        poprec.MACR(alpha=0.2, beta=0.5),
+        poprec.MACR(alpha=0.2, beta=0.5, crossed=False),
+        poprec.MACR(alpha=0.2, beta=0.5, group=1000),
+        poprec.MACR(group=3),
         poprec.SampledSoftmax(temperature=0.3, group=1000),
         poprec.SampledSoftmax(group=7),
     ],
@@ -91,7 +101,7 @@ def test_training_equals_a_plain_loop_in_torch(small, monkeypatch):
 
     loss, batches = poprec.LightGCN.loss, []
     monkeypatch.setattr(poprec.LightGCN, "loss", lambda m, b: batches.append(b) or loss(m, b))
-    model = poprec.LightGCN(**QUICK, regularisation=0.05).fit(small)
+    model = poprec.LightGCN(**QUICK, learning_rate=0.02, regularisation=0.05).fit(small)
 
     rated, users = torch.tensor(small.rated.toarray()), len(small.users)
     graph = (rated / torch.outer(rated.sum(1), rated.sum(0)).sqrt()).float()
@@ -131,6 +141,8 @@ def test_scores_follow_their_formulas(small):
     np.testing.assert_allclose(macr.score(users), (p @ q.T - 3) * gates, rtol=1e-5)
 
     softmax = poprec.SampledSoftmax(**QUICK).fit(small)
+    np.testing.assert_allclose(softmax.score(users), softmax.p_ @ softmax.q_.T, atol=1e-5)
+    softmax.cosine = True
     p, q = (v / np.linalg.norm(v, axis=1, keepdims=True) for v in (softmax.p_, softmax.q_))
     np.testing.assert_allclose(softmax.score(users), p @ q.T, atol=1e-5)
 
@@ -216,6 +228,9 @@ def test_it_is_tuned_compared_and_reranked(clubs):
         (lambda b: (0 * b.positive_scores).sqrt().mean(), DivergenceError, "NaN.* in epoch 1"),
         (lambda b: b.positive_scores, SettingsError, "one number"),
         (lambda b: b.positive_scores.mean().item(), SettingsError, "one number"),
+        (lambda b: b.draw_items(0), SettingsError, "count cannot be 0"),
+        (lambda b: b.draw_items(2, np.nan), SettingsError, "power cannot be nan"),
+        (lambda b: b.scores(b.negatives), SettingsError, "a row of items for each triple"),
         (lambda b: b.item_counts.mean(), SettingsError, "scores or vectors"),
         (lambda b: b.parameters["bias"].mean(), SettingsError, "scores or vectors"),
     ],
@@ -233,6 +248,83 @@ def test_data_without_a_negative_item_is_refused(kind):
     train = poprec.Ratings(pd.DataFrame({"user": [1, 1, 2, 2], "item": [1, 2, 1, 2]}))
     with pytest.raises(poprec.errors.DataError, match="Every user has every item"):
         kind().fit(train)
+
+
+def batches_of(train, monkeypatch, look, **settings):
+    """What `look` makes of each batch of one epoch."""
+    loss, seen = poprec.LightGCN.loss, []
+    with monkeypatch.context() as patch:
+        patch.setattr(poprec.LightGCN, "loss", lambda m, b: seen.append(look(b)) or loss(m, b))
+        poprec.LightGCN(**QUICK | {"epochs": 1} | settings).fit(train)
+    return seen
+
+
+def test_an_epoch_leaves_out_no_pair_of_dense_data(monkeypatch):
+    has = np.random.default_rng(0).random((50, 40)).argsort() >= 2
+    train = poprec.Ratings(pd.DataFrame(np.argwhere(has), columns=["user", "item"]))
+    rows = batches_of(train, monkeypatch, lambda b: np.c_[b.users, b.positives, b.negatives])
+    u, i, j = np.concatenate(rows).T
+    assert sorted(zip(u, i, strict=True)) == list(zip(*has.nonzero(), strict=True))
+    assert not has[u, j].any()
+
+
+def test_drawn_items_are_seeded_and_not_the_users_and_change_no_triple(small, monkeypatch):
+    def drawn(count, seed):
+        def look(batch):
+            return np.c_[batch.users, batch.negatives, batch.draw_items(count, power=0.75)]
+
+        return np.concatenate(batches_of(small, monkeypatch, look, seed=seed, epochs=2))
+
+    rows = drawn(5, seed=0)
+    assert rows.shape == (2 * len(small), 2 + 5)
+    assert not small.rated.toarray()[rows[:, :1], rows[:, 1:]].any()
+    assert np.array_equal(rows, drawn(5, seed=0)) and not np.array_equal(rows, drawn(5, seed=1))
+    assert np.array_equal(rows[:, :2], drawn(1, seed=0)[:, :2])
+
+
+def test_scores_of_drawn_items_and_their_gradient_equal_plain_products(small, monkeypatch):
+    import torch
+
+    def look(batch):
+        items = batch.draw_items(3)
+        both = batch.scores(items), (batch.user_vectors[:, None] * batch.q[items]).sum(-1)
+        torch.testing.assert_close(*both)
+        slopes = [torch.autograd.grad(each.amax(1).sum(), batch._table)[0] for each in both]
+        torch.testing.assert_close(*slopes)
+        with pytest.raises(IndexError):  # the kernel does not check its rows
+            batch.scores(items + len(small.items))
+
+    assert batches_of(small, monkeypatch, look)
+
+
+@pytest.mark.parametrize(
+    ("layers", "given"), [(0, {"learning_rate": 0.01, "regularisation": 0.005}), (2, {})]
+)
+def test_the_default_rate_and_penalty_follow_the_layers(small, layers, given):
+    given = {"learning_rate": 0.02, "regularisation": 0.002} | given
+    model = poprec.PD(**QUICK).clone(layers=layers)
+    assert np.array_equal(model.fit(small).q_, model.clone(**given).fit(small).q_)
+    assert not np.array_equal(model.q_, model.clone(regularisation=0).fit(small).q_)
+
+
+def test_weights_that_would_never_be_trained_are_refused(small, monkeypatch):
+    import torch
+
+    layer = torch.nn.Linear(8, 1)
+    monkeypatch.setattr(Biased, "loss", lambda _, b: layer(b.user_vectors).square().mean())
+    with pytest.raises(SettingsError, match=r"never be trained.*initial_parameters"):
+        Biased(**QUICK).fit(small)
+    layer.requires_grad_(False)
+    losses = Biased(**QUICK).fit(small).losses_
+    assert losses[-1] < losses[0]
+
+
+def test_a_fit_on_the_cpu_leaves_the_seed_of_a_gpu_alone(small, monkeypatch):
+    seeds = []
+    for name in ("manual_seed", "manual_seed_all"):
+        monkeypatch.setattr(f"torch.cuda.{name}", seeds.append)
+    Biased(**QUICK).fit(small)
+    assert not seeds
 
 
 def test_a_missing_gpu_is_named(small, monkeypatch):

@@ -13,6 +13,7 @@ from poprec.errors import SettingsError
 from poprec.models.base import Users, checked
 from poprec.models.epochs import Epochs, Iterative
 from poprec.models.factors.svdpp import Factors
+from poprec.models.products import VectorProduct
 from poprec.resources import require_memory, serial_blas
 
 if TYPE_CHECKING:
@@ -25,10 +26,10 @@ _FOLD_IN_RIDGE = 0.1
 
 
 @checked
-class LightGCN(Iterative):
+class LightGCN(Iterative, VectorProduct):
     """Matrix factorisation whose vectors are smoothed over the graph of users and items.
 
-    He et al., "LightGCN", SIGIR 2020. Every rating counts as one interaction. E has a vector for
+    He et al., "LightGCN", SIGIR 2020. It learns from `Ratings.interactions`. E has a vector for
     each user and item, and Â links user u to item i with the weight 1/√(n_u·n_i). The final
     vectors p and q are the mean of E, ÂE, ..., Â^L·E, and the score is s_ui = p_u·q_i.
 
@@ -40,7 +41,9 @@ class LightGCN(Iterative):
         batch_size: the most pairs in one step of Adam. Each step passes over the whole graph, so
             by default an epoch has 16 steps, or fewer on small data (ours).
         epochs: tuning stops at the best epoch up to this one.
-        regularisation: λ in the penalty λ/2·(|e_u|² + |e_i|² + |e_j|²), on the rows of E.
+        learning_rate: by default 0.02, or 0.01 without layers, which would smooth Adam's noise.
+        regularisation: λ in the penalty λ/2·(|e_u|² + |e_i|² + |e_j|²), on the rows of E. By
+            default 0.002, or 0.005 without layers.
         seed: draws the initial vectors, the order of the pairs and the negatives.
     """
 
@@ -48,8 +51,8 @@ class LightGCN(Iterative):
     layers: Annotated[int, Field(ge=0, le=16)] = 2
     batch_size: PositiveInt | None = None
     epochs: PositiveInt = 50
-    learning_rate: PositiveFloat = 0.02
-    regularisation: NonNegativeFloat = 0.002
+    learning_rate: PositiveFloat | None = None
+    regularisation: NonNegativeFloat | None = None
     device: Literal["cpu", "cuda"] = "cpu"
     seed: NonNegativeInt = 0
 
@@ -58,6 +61,7 @@ class LightGCN(Iterative):
         "regularisation": [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03],
     }
     stops_early = True
+    _rate_without_layers: ClassVar[float] = 0.01
 
     def loss(self, batch: "Batch") -> "Tensor":
         """BPR's: the mean of softplus(s_uj − s_ui). The penalty is added to any loss."""
@@ -68,9 +72,6 @@ class LightGCN(Iterative):
     def initial_parameters(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """More arrays to learn, by name. They are `batch.parameters`, and then `parameters_`."""
         return {}
-
-    def score(self, users: Users) -> np.ndarray:
-        return self.user_vectors(users) @ self.q_.T
 
     def user_vectors(self, users: Users) -> np.ndarray:
         """p_u for each user. A new user's is predicted from their items' vectors (ours)."""
@@ -90,6 +91,11 @@ class LightGCN(Iterative):
     def pairs_per_batch(self) -> int:
         pairs = len(self.train.interactions)
         return self.batch_size or max(_SMALLEST_BATCH, ceil(pairs / _STEPS_PER_EPOCH))
+
+    def _rate_and_penalty(self) -> tuple[float, float]:
+        rate, penalty = (0.02, 0.002) if self.layers else (self._rate_without_layers, 0.005)
+        given = self.regularisation
+        return self.learning_rate or rate, penalty if given is None else given
 
     def _train_epochs(self) -> Epochs:
         name, k = type(self).__name__, self.factors

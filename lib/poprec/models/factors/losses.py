@@ -6,7 +6,7 @@ Torch is imported inside each loss, so that a saved model loads without it.
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field, FiniteFloat, NonNegativeFloat, PositiveFloat
+from pydantic import Field, FiniteFloat, NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy.special import expit
 
 from poprec.models.base import Users, checked
@@ -75,19 +75,31 @@ class MACR(LightGCN):
         loss   B(s_ui·σ(y_i)·σ(y_u), s_uj·σ(y_j)·σ(y_u)) + α·B(y_i, y_j) + β·B(y_u, y_u)
         score  (s_ui − c)·σ(y_i)·σ(y_u)
 
-    The paper draws users with equal chances. Here a pair has the weight 1/n_u instead (ours).
+    The authors' code draws users with equal chances. Here a pair has the weight 1/n_u (ours).
+
+    Args:
+        c: the authors' 40 suits their rate of 0.001 and their data, and can ruin other lists.
+        crossed: as in the authors' code, which gave their results, the first term multiplies each
+            score by the gates σ(y)·σ(y_u) of the batch's other triples. False is the formula above.
+        group: a score meets the gates of so many random triples (ours), where theirs meets all.
     """
 
+    epochs: PositiveInt = 150
     regularisation: NonNegativeFloat = 1e-5
-    c: FiniteFloat = 40.0
-    alpha: NonNegativeFloat = 0.001
+    c: FiniteFloat = 10.0
+    alpha: NonNegativeFloat = 0.01
     beta: NonNegativeFloat = 0.001
+    crossed: bool = True
+    group: Annotated[int, Field(ge=1, le=16_384)] = 8
 
     grid: ClassVar[dict[str, list[Any]]] = {
-        "c": [0, 3, 15, 40],
-        "regularisation": [0.00001, 0.0001, 0.001],
+        "c": [0, 3, 7, 10, 14, 20, 40],
+        "regularisation": [0.00001, 0.001],
     }
+    patience = 40  # its lists are the popular items for many epochs, before they improve
+    _rate_without_layers = 0.004
     _scoring_settings: ClassVar[tuple[str, ...]] = ("c",)
+    _former_settings: ClassVar[dict[str, Any]] = {"crossed": False}
 
     def initial_parameters(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         return {name: rng.normal(0, self.factors**-0.5, self.factors) for name in ("w", "v")}
@@ -95,18 +107,25 @@ class MACR(LightGCN):
     def loss(self, batch: "Batch") -> "Tensor":
         from torch.nn.functional import softplus
 
-        weights = 1 / batch.user_counts[batch.users]
-
-        def entropy(positive: "Tensor", negative: "Tensor") -> "Tensor":
+        def entropy(positive: "Tensor", negative: "Tensor", weights: "Tensor") -> "Tensor":
             return (weights * (softplus(-positive) + softplus(negative))).sum() / weights.sum()
 
+        weights = 1 / batch.user_counts[batch.users]
         y_items = batch.q @ batch.parameters["w"]
         y_i, y_j = y_items[batch.positives], y_items[batch.negatives]
         y_u = (batch.p @ batch.parameters["v"])[batch.users]
-        positive = batch.positive_scores * y_i.sigmoid() * y_u.sigmoid()
-        negative = batch.negative_scores * y_j.sigmoid() * y_u.sigmoid()
-        branches = self.alpha * entropy(y_i, y_j) + self.beta * entropy(y_u, y_u)
-        return entropy(positive, negative) + branches
+        positive = batch.positive_scores * self._met(y_i.sigmoid() * y_u.sigmoid())
+        negative = batch.negative_scores * self._met(y_j.sigmoid() * y_u.sigmoid())
+        branches = self.alpha * entropy(y_i, y_j, weights) + self.beta * entropy(y_u, y_u, weights)
+        pair_weights = weights * self._met(weights) if self.crossed else weights
+        return entropy(positive, negative, pair_weights) + branches
+
+    def _met(self, values: "Tensor") -> "Tensor":
+        """For each triple, a column with the values of the next `group`, or else its own value."""
+        from torch import stack
+
+        shifts = range(1, min(self.group, len(values)) + 1)
+        return stack([values.roll(-shift) for shift in shifts]) if self.crossed else values
 
     def score(self, users: Users) -> np.ndarray:
         p = self.user_vectors(users)
@@ -118,31 +137,40 @@ class MACR(LightGCN):
 class SampledSoftmax(LightGCN):
     """A softmax among the batch's items, in which a popular item is more often a negative.
 
-    The loss is −log softmax of cos(p_u, q_i)/temperature, and the score is cos(p_u, q_i).
+    The loss is −log softmax of cos(p_u, q_i)/temperature.
 
     Args:
         group: a larger batch is cut into groups of so many pairs, each with its own softmax (ours).
             The time would otherwise grow with the square of the batch.
+        cosine: rank by the cosine too. By default the score is p_u·q_i, as in BC-Loss's code.
     """
 
-    temperature: PositiveFloat = 0.2
+    temperature: PositiveFloat = 0.3
     group: Annotated[int, Field(ge=2, le=16_384)] = 128
+    cosine: bool = False
 
     grid: ClassVar[dict[str, list[Any]]] = {
-        "temperature": [0.05, 0.1, 0.2, 0.5],
+        "temperature": [0.07, 0.15, 0.3, 0.6],
         "regularisation": [0.0003, 0.002, 0.01],
     }
+    _scoring_settings: ClassVar[tuple[str, ...]] = ("cosine",)
+    _former_settings: ClassVar[dict[str, Any]] = {"cosine": True}
 
     def loss(self, batch: "Batch") -> "Tensor":
         from torch import cat
         from torch.nn.functional import normalize
 
-        p = (normalize(batch.p) / self.temperature).index_select(0, batch.users)
-        q = normalize(batch.q).index_select(0, batch.positives)
+        p, q = normalize(batch.user_vectors) / self.temperature, normalize(batch.positive_vectors)
         groups = zip(p.split(self.group), q.split(self.group), strict=True)
         own = [(users @ items.T).log_softmax(1).diagonal() for users, items in groups]
         return -cat(own).mean()
 
-    def score(self, users: Users) -> np.ndarray:
-        p = self.user_vectors(users)
-        return p @ self.q_.T / np.outer(np.linalg.norm(p, axis=1), np.linalg.norm(self.q_, axis=1))
+    def user_vectors(self, users: Users) -> np.ndarray:
+        return self._scaled(super().user_vectors(users))
+
+    @property
+    def _item_vectors(self) -> np.ndarray:
+        return self._scaled(self.q_)
+
+    def _scaled(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True) if self.cosine else vectors

@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+from pydantic import FiniteFloat
 from torch import Tensor
 
+from poprec.arguments import Count, checked_arguments
 from poprec.errors import DataError, DivergenceError, SettingsError
 from poprec.kernels.bpr import draw_triples
 from poprec.kernels.graph import PART
 from poprec.models.factors.graph import KernelGraph, TorchGraph, empty_like
+from poprec.models.factors.negatives import Negatives
 
 if TYPE_CHECKING:
     from poprec.models.factors.lightgcn import LightGCN
@@ -36,31 +39,30 @@ class Batch:
     item_counts: Tensor
     parameters: dict[str, Tensor]
     """The current values of the model's `initial_parameters`."""
-    _graph: KernelGraph | TorchGraph
+    _trainer: "Trainer"
     _table: Tensor
-    _factors: int
 
     @cached_property
     def p(self) -> Tensor:
         """The vector of every user of the training set."""
-        return self._table[: len(self.user_counts), : self._factors]
+        return self._table[: len(self.user_counts), : self._trainer.model.factors]
 
     @cached_property
     def q(self) -> Tensor:
         """The vector of every item."""
-        return self._table[len(self.user_counts) :, : self._factors]
+        return self._table[len(self.user_counts) :, : self._trainer.model.factors]
 
-    @cached_property
+    @property
     def user_vectors(self) -> Tensor:
-        return self.p.index_select(0, self.users)
+        return self._vectors[0]
 
-    @cached_property
+    @property
     def positive_vectors(self) -> Tensor:
-        return self.q.index_select(0, self.positives)
+        return self._vectors[1]
 
-    @cached_property
+    @property
     def negative_vectors(self) -> Tensor:
-        return self.q.index_select(0, self.negatives)
+        return self._vectors[2]
 
     @property
     def positive_scores(self) -> Tensor:
@@ -72,10 +74,36 @@ class Batch:
         """s_uj = p_u·q_j"""
         return self._scores[1]
 
+    @checked_arguments
+    def draw_items(self, count: Count, power: FiniteFloat = 0) -> Tensor:
+        """A row of `count` more items for each triple, none of which its user has. They are drawn
+        with replacement, in proportion to n^power, where n is at least 1."""
+        trainer = self._trainer
+        items = trainer.negatives(power).draw(self.users.cpu().numpy(), count, trainer.item_rng)
+        return torch.from_numpy(items).to(self.users.device)
+
+    def scores(self, items: Tensor) -> Tensor:
+        """Each triple's user's scores for a row of items, such as those of `draw_items`."""
+        if items.ndim != 2 or len(items) != len(self.users):
+            raise SettingsError(f"scores takes a row of items for each triple, not {items.shape}.")
+        rows = torch.arange(len(self.user_counts), len(self._table), device=items.device)[items]
+        return self._trainer.graph.scores(self._table, self.users, rows.T.contiguous()).T
+
+    @cached_property
+    def _rows(self) -> Tensor:
+        """The rows of u, i and j in the table."""
+        first = len(self.user_counts)
+        return torch.stack([self.users, self.positives + first, self.negatives + first])
+
     @cached_property
     def _scores(self) -> Tensor:
-        items = torch.stack([self.positives, self.negatives]) + len(self.user_counts)
-        return self._graph.scores(self._table, self.users, items)
+        return self._trainer.graph.scores(self._table, self.users, self._rows[1:])
+
+    @cached_property
+    def _vectors(self) -> tuple[Tensor, ...]:
+        """In one look-up, since the gradient of each is as large as the table."""
+        vectors = self._table.index_select(0, self._rows.ravel())
+        return vectors[:, : self._trainer.model.factors].chunk(3)
 
 
 class Trainer:
@@ -86,6 +114,7 @@ class Trainer:
             raise SettingsError('PyTorch finds no GPU here. Use device="cpu".')
         train, k = model.train.interactions, model.factors
         self.model, self.rng = model, np.random.default_rng(model.seed)
+        self.negatives, self.item_rng = cache(partial(Negatives, train)), self.rng.spawn(1)[0]
         self.counts = self._tensor(train.user_counts), self._tensor(train.item_counts)
         start = self.rng.standard_normal((sum(train.matrix.shape), k), np.float32) * 0.1 / k**0.5
         # The columns that fill up a row for the kernels get no gradient, and so they stay 0.
@@ -101,7 +130,8 @@ class Trainer:
             for name, values in model.initial_parameters(self.rng).items()
         }
         learned = [self.table, *self.parameters.values()]
-        self.optimiser = torch.optim.Adam(learned, model.learning_rate, fused=True)
+        rate, self.penalty = model._rate_and_penalty()
+        self.optimiser = torch.optim.Adam(learned, rate, fused=True)
         self.losses: list[float] = []
 
     def epoch(self) -> None:
@@ -132,11 +162,12 @@ class Trainer:
     def _step(self, users: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
         model, table = self.model, self.table
         rows, final = (users, positives, negatives), self._propagated(table).requires_grad_()
-        batch = Batch(*rows, *self.counts, self.parameters, self.graph, final, model.factors)
+        batch = Batch(*rows, *self.counts, self.parameters, self, final)
         loss = model.loss(batch)
         for values in self.parameters.values():
             values.grad = None
         if isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad:
+            self._refuse_untrained(loss, final)
             loss.backward()
         if final.grad is None:
             raise SettingsError(
@@ -146,11 +177,24 @@ class Trainer:
         # Â is symmetric, so the gradient goes back through the same product.
         table.grad = self._propagated(final.grad, out=table.grad)
         # The gradient of λ/2·(|e_u|² + |e_i|² + |e_j|²), averaged over the batch.
-        items = torch.cat([positives, negatives]) + len(self.counts[0])
-        times = torch.cat([users, items]).bincount(minlength=len(table)).float()
-        table.grad.addcmul_(times[:, None], table, value=model.regularisation / len(users))
+        times = batch._rows.ravel().bincount(minlength=len(table)).float()
+        table.grad.addcmul_(times[:, None], table, value=self.penalty / len(users))
         self.optimiser.step()
         return loss.detach()
+
+    def _refuse_untrained(self, loss: Tensor, final: Tensor) -> None:
+        """Weights that Adam does not know would keep their random start, and not be saved."""
+        known, steps = {id(each) for each in (final, *self.parameters.values())}, [loss.grad_fn]
+        seen = {None, loss.grad_fn}
+        for step in filter(None, steps):
+            if hasattr(step, "variable") and id(step.variable) not in known:
+                raise SettingsError(
+                    f"{type(self.model).__name__}.loss uses weights that would never be trained, "
+                    "such as a torch.nn.Linear's. Return their start from initial_parameters, and "
+                    "use batch.parameters. For weights that should stay fixed, use .detach()."
+                )
+            steps += (new := {before for before, _ in step.next_functions} - seen)
+            seen |= new
 
     def _propagated(self, table: Tensor, out: Tensor | None = None) -> Tensor:
         if not self.model.layers:
@@ -168,11 +212,13 @@ def trainer(model: "LightGCN") -> Iterator[Trainer]:
     torch.set_num_threads(1)
     # A user's loss may draw from torch's global generator. Ours do not, so threads can share it.
     own_code = not model.thread_safe
-    gpus = [0] if model.device != "cpu" and torch.cuda.is_available() else []
+    gpus = [torch.cuda.current_device()] if model.device != "cpu" and torch.cuda.is_available() else []
     try:
         with torch.random.fork_rng(gpus, enabled=own_code), torch.enable_grad():
-            if own_code:
-                torch.manual_seed(model.seed)
+            if own_code:  # torch.manual_seed would reseed every GPU, also in a fit on the CPU
+                torch.default_generator.manual_seed(model.seed)
+                for gpu in gpus:
+                    torch.cuda.default_generators[gpu].manual_seed(model.seed)
             yield Trainer(model)
     finally:
         torch.set_num_threads(threads)
