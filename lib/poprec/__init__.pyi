@@ -11,11 +11,13 @@ from .data.ratings import Ratings as Ratings
 from .data.readers.reading import read_ratings as read_ratings, read_split as read_split
 from .data.splits import split as split
 from .errors import PoprecError as PoprecError
+from .evaluation import statistics as statistics
 from .evaluation.bias import popularity_bias as popularity_bias
 from .evaluation.description import Tuned as Tuned
 from .evaluation.goals import Goal as Goal
 from .evaluation.groups import user_groups as user_groups
 from .evaluation.metrics import evaluate as evaluate, user_metrics as user_metrics
+from .evaluation.papers import almu as almu, anelli as anelli, exposure as exposure, saia as saia
 from .evaluation.papers.simulation import SimulatedUsers as SimulatedUsers, Simulation as Simulation
 from .evaluation.prediction import learning_curve as learning_curve, rating_errors as rating_errors
 from .evaluation.trec import write_qrels as write_qrels, write_trec as write_trec
@@ -56,9 +58,11 @@ from .models.rerankers.personal import PersonalPopularity as PersonalPopularity
 from .models.rerankers.reranker import Reranker as Reranker
 from .models.rerankers.rescaled import Discounted as Discounted, Trending as Trending
 from .models.scores import Scores as Scores
+from .report import captions as captions
 from .report.study import Study as Study
 from .report.trials import compare as compare, run_trials as run_trials
 from .resources import threads as threads
+from .runs.per_run import per_run as per_run
 from .runs.run import Run as Run
 from .runs.sources import for_each as for_each, load_data as load_data
 from .runs.stage import start as start

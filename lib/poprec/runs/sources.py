@@ -161,7 +161,8 @@ class Datasets:
     settings: Settings
     whole: dict[str, Data]
     """Before any sampling of users."""
-    mark: Callable[[Splits], Splits] = lambda splits: splits
+    note: Callable[[str], None] = print
+    mark: Callable[[Any], Any] = lambda splits: splits
     """Called with all splits, so that a notebook's run can tell later that it made them."""
 
     @classmethod
@@ -181,7 +182,7 @@ class Datasets:
                 if len(settings.datasets) == 1:
                     raise
                 note(f"The run goes on without {label}. {error}")
-        return cls(settings, whole)
+        return cls(settings, whole, note)
 
     def __len__(self) -> int:
         return len(self.whole)
@@ -213,6 +214,34 @@ class Datasets:
         splits = {label: self.sample(label).split(datasets[label], seed) for label in self.whole}
         return self.mark(splits)
 
+    def splits_by_seed(
+        self, ten_each: bool = False
+    ) -> dict[str, dict[int, tuple[Ratings, Ratings]]]:
+        """For `run.trials`: each dataset's own split, drawn with each seed of `repeats`.
+
+        ra and rb cannot compare models, as they test the first rows of a file. One random split
+        takes their place, with a note. `ten_each` is as in `resplit`, for that split alone.
+        """
+        seeds, sources = self.settings.repeat_seeds, self._sources()
+        splits = {}
+        for label, whole in self.whole.items():
+            data, name = self.sample(label), label
+            cut: Cut = self.settings.by_label[label]
+            if cut.split in ("ra", "rb"):
+                name = next(name for name, first in sources.items() if self.whole[first] is whole)
+                name, cut = label if name in self.whole else name, _anew("random", data, ten_each)
+                self.note(
+                    f"ra and rb test the first rows of a file, so models are compared on a random "
+                    f"split of {name} instead. Each caption names its split."
+                )
+            if name not in splits:
+                is_drawn = data.test is None and cut.split != "time"
+                same = None if is_drawn else data.split(cut, seeds[0])
+                splits[name] = {seed: same or data.split(cut, seed) for seed in seeds}
+                for train, _ in splits[name].values():
+                    train.name = name
+        return self.mark(splits)
+
     def resplit(
         self, how: SplitName = "random", ten_each: bool = False, seed: int | None = None
     ) -> Splits:
@@ -228,11 +257,8 @@ class Datasets:
             data = self.sample(label)
             if data.test is not None and how != "random":
                 continue
-            amount: dict[str, Any] = {"share": 0.2} if how in ("random", "latest") else {}
-            if amount and ten_each and data.ratings.user_counts.min() >= 20:
-                amount = {"count": 10}
             try:
-                train, test = data.split(Cut(split=how, **amount), seed)
+                train, test = data.split(_anew(how, data, ten_each), seed)
             except DataError:
                 if how == "random":
                     raise
@@ -269,6 +295,13 @@ class Datasets:
 
     def _repr_html_(self) -> str:
         return Table.of(self.about().rename_axis("dataset").infer_objects())._repr_html_()
+
+
+def _anew(how: SplitName, data: Data, ten_each: bool) -> Cut:
+    if how not in ("random", "latest"):
+        return Cut(split=how)
+    has_twenty = data.ratings.user_counts.min() >= 20
+    return Cut(split=how, count=10) if ten_each and has_twenty else Cut(split=how, share=0.2)
 
 
 def describe(splits: Splits) -> str:

@@ -181,8 +181,9 @@ class Stage:
 
     def note(self, message: str) -> None:
         """Say something here, on the command line and in the report."""
-        self._notes.append(message)
-        print(message)
+        if message not in self._notes:
+            self._notes.append(message)
+            print(message)
 
     def finish(self, findings: Iterable[str] = (), *, of: Any = None) -> Shown:
         """Put the findings into the report.
