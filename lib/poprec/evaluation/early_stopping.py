@@ -24,11 +24,7 @@ class Training:
     merits: dict[int, float] = field(default_factory=dict)
     """By judged epoch."""
     losses: list[float] = field(default_factory=list)
-
-    @property
-    def has_stopped(self) -> bool:
-        """Training stops at 1.5 times the best epoch plus 15 (ours)."""
-        return max(self.merits, default=0) >= 1.5 * self.best_epoch + 15
+    has_stopped: bool = False
 
     def add(self, epoch: int, lists: pd.DataFrame | PoprecError, merit: float) -> None:
         self.merits[epoch] = merit
@@ -58,6 +54,7 @@ def until_best(
                 is_sound = isinstance(lists, pd.DataFrame)
                 training.add(epoch, lists, merit(lists) if is_sound else np.nan)
                 training.losses = [float(each) for each in getattr(fitted, "losses_", ())]
+                training.has_stopped = epoch >= 1.5 * training.best_epoch + model.patience
 
     def watch(epoch: int, fitted: Callable[[], Recommender]) -> bool:
         nonlocal judged

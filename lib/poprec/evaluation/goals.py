@@ -63,9 +63,14 @@ class Goal:
             allowed = guarded >= guarded.max() - self.within * abs(guarded.max())
         return merits(self.measure, trials).where(allowed)
 
+    @property
+    def level(self) -> str:
+        """As in "APLT ≥ 0.3"."""
+        signs = {name: "≥" if _direction(name) > 0 else "≤" for name in self.given}
+        return " and ".join(f"{METRICS[k].heading} {signs[k]} {v:g}" for k, v in self.given.items())
+
     def __str__(self) -> str:
-        levels = (f"{k} {'≥' if _direction(k) > 0 else '≤'} {v:g}" for k, v in self.given.items())
-        words = f"the best {self.measure}" + f" with {' and '.join(levels)}" * bool(self.given)
+        words = f"the best {self.measure}" + f" with {self.level}" * bool(self.given)
         if self.within is None:
             return words
         return f"{words} within {100 * self.within:g}% of the best {self.of}"

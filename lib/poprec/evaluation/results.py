@@ -94,6 +94,7 @@ class Results:
         bases: each re-ranker's model among the methods.
         given: each method's name as "method", and the settings that it was given.
         meanings: for each method, those of its settings that its label leaves out, in words.
+        levels: for each method whose goal gives levels, those in words.
         without_tests: the metrics that only a figure needs. They are in no family of tests.
         families: the rows that summaries.py has worked out, kept for the next table.
         more_seeds: what a caption tells its reader to use, where one seed allows no test.
@@ -118,6 +119,7 @@ class Results:
         self.bases: dict[str, str | None] = {}
         self.given: dict[str, dict[str, Any]] = {}
         self.meanings: dict[str, str] = {}
+        self.levels: dict[str, str] = {}
         self.without_tests: set[str] = set()
         self.families: dict[Any, Any] = {}
         self.more_seeds = "seeds=5"

@@ -24,7 +24,7 @@ from poprec.evaluation.description import (
 )
 from poprec.evaluation.entries import Entry, Finished, entries_of
 from poprec.evaluation.fitting import LEFT_OUT, Fitter, Outcome, is_fitted_on, training_set
-from poprec.evaluation.goals import levels
+from poprec.evaluation.goals import Goal
 from poprec.evaluation.held_out import HeldOut
 from poprec.evaluation.identity import identity
 from poprec.evaluation.metrics import METRICS
@@ -94,8 +94,10 @@ def describe(results: Results, entries: Mapping[str, Entry]) -> None:
     results.meanings |= labels.meanings(entries)
     methods = {k: e.method for k, e in entries.items() if not isinstance(e.method, Finished)}
     results.bases |= _bases(methods)
-    for method in methods.values():
-        for name in levels(method.metric) if isinstance(method, Tuned) else ():
+    goals = {k: m.metric for k, m in methods.items() if isinstance(getattr(m, "metric", 0), Goal)}
+    for label, goal in goals.items():
+        for name in goal.given:
+            results.levels[label] = goal.level
             results.measures[name] = METRICS[name]  # so that the table shows each method's level
             results.without_tests.discard(name)
 

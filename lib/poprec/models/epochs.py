@@ -30,6 +30,8 @@ class Iterative(Recommender):
 
     stops_early: ClassVar[bool] = False
     """True if tuning chooses the best epoch, up to `epochs`, in one training run."""
+    patience: ClassVar[int] = 15
+    """That run stops so many epochs after 1.5 times the best epoch (ours)."""
 
     def learn(self, train: Ratings) -> None:
         vars(self).update(vars(self).pop("_already_learned", None) or self._run_epochs())

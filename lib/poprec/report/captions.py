@@ -95,6 +95,8 @@ def subject(results: Results, data: pd.DataFrame) -> str:
 
     kinds = _some(dict.fromkeys(map(kind, data["metric"].unique())), 3)
     where = f" on {results.datasets[0]}" if len(results.datasets) == 1 else ""
+    levels = {results.levels[name] for name in data["method"].unique() if name in results.levels}
+    where += f", with the level {levels.pop()}" if len(levels) == 1 else ""
     return f"{kinds[0].upper()}{kinds[1:]} of the top {listing(data['n'].unique())}{where}"
 
 
@@ -104,7 +106,7 @@ def marks(data: pd.DataFrame) -> str:
     if "misses_level" in data and data["misses_level"].any():
         datasets = data["dataset"][data["misses_level"]].unique()
         where = f" on {listing(datasets)}" if data["dataset"].nunique() > 1 else ""
-        missed = f" A method with {MISSES_LEVEL} misses the level{where}, and has no test there."
+        missed = f" {MISSES_LEVEL} misses the level in tuning{where}, and has no test."
     if data["p_value"].isna().all():
         return f"The best is in bold.{missed}"
     first, *others = data["reference"].dropna().unique()

@@ -14,6 +14,7 @@ _OWN_RULES = {
     **{char: "{" + char + "}" for char in "[]*`"},  # after \\ or ! these would be commands
     "±": r"$\pm$",
     "−": "$-$",
+    "†": r"$\dagger$",
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
 }

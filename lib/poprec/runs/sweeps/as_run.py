@@ -1,6 +1,7 @@
-"""A plan as it ran, in words that `poprec sweep` reads. It names no folder and no user."""
+"""A plan as it ran, in words that `poprec sweep` reads. It names no user."""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,42 @@ from poprec.evaluation.grids import combinations, values_in
 from poprec.models.base import SEED_SETTINGS, Recommender
 from poprec.models.configurable import is_built_in
 from poprec.models.wrapper import Wrapper
-from poprec.runs.dataset_settings import Cut, Source
+from poprec.runs.dataset_settings import FILE_SETTINGS, NOT_FILES, Cut, Source
 from poprec.runs.sources import Data
 from poprec.runs.sweeps.plan import Plan
 
 
-def to_json(plan: Plan) -> str:
-    """Every key has the value that was used. What only Python can give stands as <its type>."""
-    keys = {key: value for key, value in plan if value is not None and key != "data_dir"}
-    keys["seeds"] = plan.seeds or 1
+def to_json(plan: Plan, plan_folder: Path, folder: Path) -> str:
+    """Every key has the value that was used. What only Python can give stands as <its type>.
+
+    Paths, which started from `plan_folder`, now start from the sweep's `folder`.
+    """
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(moved, value))
+        if not isinstance(value, dict):
+            return value
+        starts = dict.fromkeys([*FILE_SETTINGS, "data_dir"], Path()) | {"scores": plan_folder}
+        return {
+            key: _from(folder, starts[key] / Path(each).expanduser())
+            if key in starts and isinstance(each, str) and each not in NOT_FILES and each[0] != "<"
+            else moved(each)
+            for key, each in value.items()
+        }
+
+    keys = {key: value for key, value in plan if value is not None} | {"seeds": plan.seeds or 1}
     keys["datasets"] = [_words(source) | _words(cut or {}) for source, cut in plan.datasets]
-    return json.dumps(_words(keys), indent=2, ensure_ascii=False) + "\n"
+    return json.dumps(moved(_words(keys)), indent=2, ensure_ascii=False) + "\n"
+
+
+def _from(folder: Path, path: Path) -> str:
+    """Only the file's name, if the way there would show a home folder."""
+    folder, path = folder.resolve(), path.resolve()
+    shared = next((each for each in (folder, *folder.parents) if path.is_relative_to(each)), None)
+    if shared is None or shared in Path.home().parents:
+        return path.name
+    return Path(os.path.relpath(path, folder)).as_posix()
 
 
 def _words(value: Any) -> Any:
@@ -38,12 +64,20 @@ def _words(value: Any) -> Any:
         case list() | tuple() | range():
             return [_words(each) for each in value]
         case Mapping():
-            files = {"scores": Path(value["scores"]).name} if _has_file(value) else {}
-            return {str(key): _words(each) for key, each in value.items()} | files
+            return {str(key): _words(each) for key, each in value.items()}
+        case Path():
+            return str(value)
         case Source():
-            return value.shareable
+            given = value.model_dump(exclude_defaults=True)
+            if given.get("missing_users"):  # these are IDs, which a reader has to ask for
+                del given["missing_users"]
+                given["<missing_users>"] = "not shown"
+            return given
         case Data():
-            return {"ratings": f"<Ratings {value.ratings.name}>"}
+            return {
+                "ratings": f"<Ratings {value.ratings.name}>",
+                "head": dict([value.ratings.head]),
+            }
         case Cut():
             return value.model_dump(exclude_none=True)
         case Goal():
@@ -57,10 +91,6 @@ def _words(value: Any) -> Any:
     if hasattr(value, "__qualname__"):
         return f"{value.__module__}:{value.__qualname__}"
     return f"<{type(value).__name__}>"
-
-
-def _has_file(table: Mapping[str, Any]) -> bool:
-    return isinstance(table.get("scores"), str | Path)
 
 
 def _table(method: Recommender | Tuned) -> dict[str, Any]:

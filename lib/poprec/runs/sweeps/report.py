@@ -60,6 +60,7 @@ def publish(
     entries: dict[str, Entry],
     data: dict[str, Data],
     packages: dict[str, str],
+    plan_folder: Path,
 ) -> None:
     """Put sweep.csv, the tables, the figures and report.html into the report's folder."""
     if plan.seeds and not all(entry.model.retrainable for entry in entries.values()):
@@ -102,7 +103,7 @@ def publish(
     }
     with store.locked_draft(report.folder) as draft:
         write_text(draft / "sweep.csv", to_csv(report.rows.convert_dtypes()))
-        write_text(draft / "plan-as-run.json", as_run.to_json(plan))
+        write_text(draft / "plan-as-run.json", as_run.to_json(plan, plan_folder, report.folder))
         write_text(draft / "provenance.json", json.dumps(provenance, indent=2) + "\n")
         sections = _write_sections(report, plan, draft)
         html = page.render(subject, sections, notes=notes, facts=facts)

@@ -62,7 +62,7 @@ def sweep(
     values = dict(plan) if isinstance(plan, Mapping) else read_file(plan)
     checked = validate(Plan, values if figures else values | {"figures": False})
     rounds = len(checked.datasets) * len(checked.splits) * len(checked.seeds or [0])
-    listed = entries_of(checked.methods, file.parent if file else Path(), rounds)
+    listed = entries_of(checked.methods, plan_folder := file.parent if file else Path(), rounds)
     for entry in listed:
         if isinstance(entry.method, pd.DataFrame):
             entry.method = _as_scores(entry.method)
@@ -79,7 +79,8 @@ def sweep(
     outcomes = _run(jobs, data, Outcomes(folder / "jobs"), scheduler)
     report = measure(checked, jobs, data, outcomes)
     report.folder, report.reference = folder, reference
-    publish(report, checked, entries, data, versions(any(map(_needs_torch, entries.values()))))
+    packages = versions(with_torch=any(map(_needs_torch, entries.values())))
+    publish(report, checked, entries, data, packages, plan_folder)
     return report
 
 
