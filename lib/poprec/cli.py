@@ -104,11 +104,19 @@ def _notebooks(options: argparse.Namespace) -> None:
     if taken := [path for path in copies if path.exists()]:
         raise SettingsError(f"{taken[0]} exists already. Choose another folder.")
     settings, defaults = resolve(options.config, options.preset), resolve()
+    usual = defaults.as_parameters()
+    changed = {k: v for k, v in settings.shared().as_parameters().items() if v != usual[k]}
     for path, name in copies.items():
         notebook = notebooks.read_notebook(notebooks.notebook_path(name))
         # A notebook that neither run includes has data of its own, and keeps its values.
-        if settings != defaults and name[:2] in (*settings.notebooks, *defaults.notebooks):
-            notebooks.set_parameters(notebook, settings.as_parameters())
+        is_in_run = settings != defaults and name[:2] in (*settings.notebooks, *defaults.notebooks)
+        values = settings.as_parameters() if is_in_run else {}
+        # `config` takes what the copy does not declare, so that all copies have one folder.
+        others = changed.keys() - notebooks.declared(notebook) if is_in_run else {"data_dir"}
+        if config := {key: value for key, value in changed.items() if key in others}:
+            values["config"] = config
+        if values:
+            notebooks.set_parameters(notebook, values)
         notebooks.write_notebook(path, notebook)
     print(f"Notebooks: {Path(options.folder).absolute()}")
 

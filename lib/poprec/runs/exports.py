@@ -95,7 +95,8 @@ def _write_page(folder: Path, html: str) -> Path:
 
 def _section(run: Run, name: str, record: Record) -> page.Section:
     notes = [] if record.cells else [f"{name} was run by hand, and may have been edited."]
-    if differences := record.origin.shared().differences(run.origin.shared()):
+    unused = record.origin.unused_by(name)
+    if differences := record.origin.shared().differences(run.origin.shared(), unused):
         notes.append(f"Unlike the run described below, it used {'; '.join(differences)}.")
     items = []
     for exhibit in record.exhibits:

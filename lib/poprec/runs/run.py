@@ -1,6 +1,7 @@
 """The run folder, for reading: what each notebook has left in it, and from what."""
 
 import json
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -34,6 +35,8 @@ class Origin(BaseModel):
     versions: dict[str, str]
     own: dict[str, str] = {}
     """The `repr` of each parameter that is not a setting."""
+    undeclared: list[str] = []
+    """The settings that the notebook does not give, and so leaves to the others in its folder."""
 
     @classmethod
     def now(cls, settings: Settings) -> Self:
@@ -48,9 +51,9 @@ class Origin(BaseModel):
         """The part that a folder's notebooks have in common."""
         return self.model_copy(update={"settings": self.settings.shared(), "own": {}})
 
-    def differences(self, other: Self) -> list[str]:
+    def differences(self, other: Self, but: Collection[str] = ()) -> list[str]:
         """In words, whatever could make these results differ from the other's."""
-        found = self.settings.differences(other.settings)
+        found = self.settings.differences(other.settings, but)
         for name in self.own | other.own:
             if self.own.get(name) != other.own.get(name):
                 found.append(f"{name} = {self.own[name]}" if name in self.own else f"no {name}")
@@ -59,6 +62,10 @@ class Origin(BaseModel):
         if (self.code, self.versions) != (other.code, other.versions):
             found.append("another version of poprec or its packages")
         return found
+
+    def unused_by(self, notebook: str) -> list[str]:
+        """The suite's notebooks declare all that they use. Any other may use every setting."""
+        return self.undeclared if notebook in SUITE else []
 
     def has_data_of(self, other: Self) -> bool:
         return list(self.data.values()) == list(other.data.values())

@@ -190,19 +190,22 @@ class Settings(Strict):
             }
         return values
 
-    def differences(self, other: Self) -> list[str]:
+    def differences(self, other: Self, but: Collection[str] = ()) -> list[str]:
         """These settings, as "factors = 8", where the other's results could differ."""
         ours, theirs = self.identity(), other.identity()
         if ours["datasets"] != theirs["datasets"]:
             ours["datasets"] = " + ".join(self.labels)
             if self.labels == other.labels:
                 ours["datasets"] += " with other options"
-        changed = {key: value for key, value in ours.items() if value != theirs[key]}
+        changed = {k: value for k, value in ours.items() if value != theirs[k] and k not in but}
         return [f"{key} = {'all' if value is None else value}" for key, value in changed.items()]
 
 
 PARAMETERS = {*Settings.model_fields, "ratings", "config", "preset", "out"}
 """The names that `start` takes."""
+
+OF_MODELS = Settings.model_fields.keys() - {"datasets", "seed", "style", "data_dir", "notebooks"}
+"""The settings that a notebook may do without."""
 
 
 def among(variables: Mapping[str, Any]) -> dict[str, Any]:
@@ -229,7 +232,7 @@ def from_parameters(parameters: dict[str, Any], base: Settings | None) -> Settin
 
 
 def resolve(
-    config: str | Path | None = None,
+    config: str | Path | dict[str, Any] | None = None,
     preset: str | None = None,
     data: dict[str, Any] | None = None,
     base: Settings | None = None,
@@ -239,7 +242,7 @@ def resolve(
 
     `data` describes the user's own ratings, which take the place of the preset's datasets.
     """
-    values = read_file(config) if config else {}
+    values = dict(config) if isinstance(config, dict) else read_file(config) if config else {}
     in_file = values.pop("preset", None)
     if preset:
         values.pop("datasets", None)

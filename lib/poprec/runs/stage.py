@@ -28,7 +28,7 @@ from poprec.runs.display import Shown
 from poprec.runs.exports import as_table, export
 from poprec.runs.notebooks import SUITE
 from poprec.runs.run import Exhibit, Origin, Record, Run, archive_name
-from poprec.runs.settings import PARAMETERS, Settings, among, from_parameters
+from poprec.runs.settings import OF_MODELS, PARAMETERS, Settings, among, from_parameters
 
 BATCH_DRAFT = "POPREC_BATCH_DRAFT"
 """In a batch run, the folder that holds a notebook's results until it has finished."""
@@ -50,8 +50,8 @@ def start(
         settings: any of docs/settings.md, and:
             ratings: a file or a dataset's name, in place of `datasets`.
             out: the run folder. By default each set of settings has one under data/runs.
-            config, preset: a file or a preset, for the settings that are not given. Without
-                either, those come from the run that `out` holds.
+            config, preset: a file (or a dict) or a preset, for the settings that are not given.
+                Without either, those come from the run that `out` holds.
 
     The values are taken now. Compute from `run.settings`, which holds them checked.
     """
@@ -72,7 +72,9 @@ def start(
     if lent and all(dataset in lent.datasets for dataset in resolved.datasets):
         folder_settings = resolved.model_copy(update={"datasets": lent.datasets})
     folder = folder or store.default_folder(resolved)
-    store.check_settings(folder, folder_settings, but_for=_checked(name))
+    takes_all = name not in SUITE and (given.get("config") or given.get("preset"))
+    undeclared = [] if takes_all else sorted(OF_MODELS - given.keys())
+    store.check_settings(folder, folder_settings, undeclared, but_for=_checked(name))
     if draft and existing_run:
         if conflicts := folder_settings.shared().differences(existing_run.settings.shared()):
             raise SettingsError(
@@ -83,6 +85,7 @@ def start(
     else:
         origin = Origin.now(folder_settings)
     origin.own = {key: repr(value) for key, value in (own or {}).items()}
+    origin.undeclared = undeclared
     return Stage(folder, name, resolved, dict(own or {}), origin)
 
 
@@ -174,7 +177,7 @@ class Stage:
         """The tidy table behind a figure or table of any notebook in this run."""
         is_elsewhere = self._in_batch and not (self.folder / f"stages/{name}.parquet").exists()
         folder = self.folder.parents[1] if is_elsewhere else self.folder
-        store.check_settings(folder, self._origin.settings)
+        store.check_settings(folder, self._origin.settings, self._origin.unused_by(self.name))
         if not (run := Run(folder)).origin.has_data_of(self._origin):
             raise SettingsError(f"The data has changed since {name!r} was made. Run it again.")
         return self._marked_in_notebook(run.table(name))
@@ -246,11 +249,11 @@ class Stage:
         made_with.check(made, self._made_with)
         shared = self._origin.shared()
         with store.locked_draft(self.folder) as draft:
-            store.check_settings(self.folder, shared.settings, but_for=self.name)
+            store.check_settings(self.folder, shared.settings, shared.undeclared, but_for=self.name)
             run = store.existing_run(self.folder)
             run = run or store.write_manifest(self.folder, shared)
             record = run.records().get(self.name) or Record(origin=self._origin)
-            if record.origin.differences(self._origin):
+            if record.origin.differences(self._origin, self._origin.unused_by(self.name)):
                 is_open = Path.cwd() == self.folder / "notebooks"  # the user works in that file
                 record = Record(origin=self._origin, executed=record.executed if is_open else "")
             record.origin, record.cells, record.edited = self._origin, "", False

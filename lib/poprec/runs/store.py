@@ -64,11 +64,14 @@ def check_sweep_folder(folder: Path) -> None:
     _check_a_sweep_wrote(folder, ["sweep.csv", "report.html"])
 
 
-def check_settings(folder: Path, settings: Settings, but_for: str = "") -> None:
-    """Refuse a folder in which a notebook, `but_for` one, has results of other settings."""
+def check_settings(
+    folder: Path, settings: Settings, undeclared: Sequence[str] = (), but_for: str = ""
+) -> None:
+    """Refuse a folder in which a notebook, `but_for` one, differs in a setting that both give."""
     run = existing_run(folder)
     for name, record in run.records().items() if run else ():
-        theirs = record.origin.settings.shared().differences(settings.shared())
+        free = [*undeclared, *record.origin.undeclared]
+        theirs = record.origin.settings.shared().differences(settings.shared(), free)
         if theirs and name.casefold() != but_for.casefold():
             raise SettingsError(
                 f"{folder} holds results of other settings: {name} has {', '.join(theirs)}. A "
@@ -112,6 +115,10 @@ def publish(
     # Records of format 1 have the manifest's origin, so they must get their own before it changes.
     for name, record in (records if run.manifest["format"] == 1 else new).items():
         write_text(draft / "stages" / f"{name}.json", record.model_dump_json(indent=2))
+    for theirs in (record.origin.shared() for record in kept.values()):
+        left_to_them = set(origin.undeclared) - set(theirs.undeclared)
+        given = theirs.settings.model_dump(include=left_to_them)
+        origin = origin.with_settings(origin.settings.model_copy(update=given))
     write_manifest(draft, origin)
     report = {} if notes is None else {"report.html": lambda: write_report(Run(folder), notes)}
     move_in(draft, folder, dropped, then=report)
@@ -136,8 +143,8 @@ def publish_sweep(folder: Path, draft: Path, settings: dict[str, str]) -> None:
 
 def write_manifest(folder: Path, origin: Origin) -> Run:
     seeds = {"splits_and_samples": origin.settings.seed, "svdpp": origin.settings.model_seeds}
-    manifest = {"format": FORMAT, **origin.model_dump(mode="json"), "seeds": seeds}
-    write_text(folder / "manifest.json", json.dumps(manifest, indent=2))
+    manifest = {"format": FORMAT, **origin.model_dump(mode="json", exclude={"undeclared"})}
+    write_text(folder / "manifest.json", json.dumps(manifest | {"seeds": seeds}, indent=2))
     return Run(folder)
 
 
@@ -173,7 +180,8 @@ def _can_stay(name: str, theirs: Record, ours: Record) -> bool:
     """Whether a notebook's results can stay beside the new results of another."""
     files = {file.casefold() for file in ours.files if not file.startswith("stages/arrays/")}
     taken = [file for file in theirs.files if file.casefold() in files]
-    if taken and not theirs.origin.shared().differences(ours.origin.shared()):
+    free = [*ours.origin.undeclared, *theirs.origin.undeclared]
+    if taken and not theirs.origin.shared().differences(ours.origin.shared(), free):
         raise SettingsError(f"{Path(min(taken)).stem!r} is {name}'s. Choose another name.")
     return not taken and theirs.origin.has_data_of(ours.origin)
 
