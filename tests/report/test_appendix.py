@@ -52,11 +52,13 @@ def test_a_goal_searches_between_the_points_of_a_coarse_grid(clicks):
 
 def test_a_level_may_be_a_highest_value_and_a_setting_a_count(clicks):
     model, grid = poprec.XQuAD(poprec.EASE(), weight=1), {"pool": [10, 200]}
-    low, high = sorted(poprec.tune(model, clicks[0], grid, metric="arp").trials["arp"])
+    ends = (model.clone(pool=pool).fit(clicks[0]).recommend(10) for pool in grid["pool"])
+    high, low = (poprec.popularity_bias(lists, clicks[0])["arp"] for lists in ends)
     goal = {"measure": "ndcg", "given": {"arp": (low + high) / 2}}
     tuning = poprec.tune(model, clicks[0], grid, metric=goal)
     assert 10 < tuning.best["pool"] < 200 and isinstance(tuning.best["pool"], int)
     assert tuning.trials.set_index("pool")["arp"][tuning.best["pool"]] <= (low + high) / 2
+    assert poprec.popularity_bias(tuning.model.recommend(10), clicks[0])["arp"] <= (low + high) / 2
 
 
 @pytest.mark.parametrize("at", [10, 30])
@@ -68,7 +70,7 @@ def test_the_table_shows_each_level_and_no_test_for_a_method_that_misses_it(clic
     }
     table = poprec.compare(methods, *clicks, at=at, seeds=2, metrics=["ndcg"])
     rows = table.data.set_index(["metric", "method"])
-    assert rows["value"]["aplt"][["Discounted", "xQuAD"]].between(0.25, 0.36).all()
+    assert rows["value"]["aplt"][["Discounted", "xQuAD"]].between(0.29, 0.35).all()
     assert rows["p_value"]["ndcg"].notna().tolist() == [False, True, False]
     assert list(table.cells.index) == ["Discounted", "xQuAD", "TopPop†"]
     assert "with the level APLT ≥ 0.3" in table.caption and "† misses the level" in table.caption

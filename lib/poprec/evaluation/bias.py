@@ -11,6 +11,8 @@ from poprec.evaluation.measuring import over_users
 from poprec.evaluation.top_lists import TopLists
 from poprec.models.popularity import in_head
 
+WITHOUT_TEST = ("coverage", "gini", "novelty", "arp", "aplt")
+
 
 def popularity_bias(lists: pd.DataFrame, train: Ratings, n: int = 10) -> dict[str, float]:
     """Measures of the top n that need no test set, with popularity counted in `train`.

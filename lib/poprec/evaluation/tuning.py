@@ -14,6 +14,7 @@ from poprec.arguments import Count, Seed, checked_arguments
 from poprec.data.ratings import Ratings, checked_ratings
 from poprec.errors import DivergenceError, NeedsRatingsError, PoprecError
 from poprec.evaluation import goals
+from poprec.evaluation.bias import WITHOUT_TEST, popularity_bias
 from poprec.evaluation.description import Tuned, remembering, tuning_seeds
 from poprec.evaluation.early_stopping import Training, until_best
 from poprec.evaluation.fitting import Fitter, map_for
@@ -136,6 +137,7 @@ class Tuner:
 
     def __post_init__(self) -> None:
         checked_validation(self.validation)
+        self._whole = Fitter(self.train)
         self._done: dict[Hashable, Tuning] = {}
         self._sets: dict[Hashable, tuple[ValidationSet, Fitter]] = {}
 
@@ -173,7 +175,7 @@ class Tuner:
             # A re-ranker's own grid may depend on its fitted model, which the trials then share.
             fitted = fitter.fit(model.clone(**tried[0]) if method.grid else model.clone())
             method = replace(method, model=fitted)
-        trials = _Trials(method, validation.held_out, fitter, self.shown)
+        trials = _Trials(method, validation.held_out, fitter, self._whole, self.shown)
         trials.run(tried := combinations(method.values))
         for _ in range(BISECTIONS):
             if not (isinstance(metric, Goal) and metric.given and trials.bisect(metric)):
@@ -202,10 +204,10 @@ class _Trials:
     """The trials of one method on a validation set: their `settings`, and their `scores`."""
 
     def __init__(
-        self, method: Tuned, held_out: HeldOut, fitter: Fitter, shown: Sequence[str]
+        self, method: Tuned, held_out: HeldOut, fitter: Fitter, whole: Fitter, shown: Sequence[str]
     ) -> None:
         self.method, self.held_out, self.fitter, self.n = method, held_out, fitter, method.n or 10
-        is_own = callable(method.metric)
+        self.whole, is_own = whole, callable(method.metric)
         named = [*shown, *([] if is_own else goals.columns(method.metric))]
         self.measures = choose(named, held_out.test, has_train=True)
         if callable(method.metric):
@@ -233,8 +235,10 @@ class _Trials:
             if isinstance(errors[0], NeedsRatingsError):
                 raise errors[0]
             raise CannotTuneError(f"Every trial diverged. {errors[0]}")
+        rows = [*map(self._row, trainings)]
+        self._measure_levels(models, rows)
         self.settings += settings
-        self.scores += map(self._row, trainings)
+        self.scores += rows
         self.trainings += [replace(each, lists=None) for each in trainings]
 
     def bisect(self, goal: Goal) -> bool:
@@ -264,6 +268,26 @@ class _Trials:
         runs = map_for(models)(train, self.fitter.sharing_a_fit(models), label)
         by_place = {at: training for run in runs for at, training in run.items()}
         return [by_place[at] for at in range(len(models))]
+
+    def _measure_levels(self, models: list[Recommender], rows: list[dict[str, float]]) -> None:
+        """Bias changes with the amount of data, and most of its metrics need no held-out ratings.
+        So those levels are measured on the lists of a fit on all the training data (ours)."""
+        names = goals.levels(self.method.metric).keys() & set(WITHOUT_TEST)
+        if not names or self.whole.train is self.fitter.train:
+            return
+        sound = [(model, row) for model, row in zip(models, rows, strict=True) if row]
+        final = [m.clone(epochs=row["epochs"]) if "epochs" in row else m for m, row in sound]
+        if (
+            learner(self.method.model) is not self.method.model
+            and len(self.whole.sharing_a_fit(final)) == 1
+        ):
+            self.whole.fit(final[0])  # which is kept for the next trials
+        all_lists = self.whole.lists(final, self.held_out.users, self.n)
+        for (_, row), lists in zip(sound, all_lists, strict=True):
+            if isinstance(lists, PoprecError):
+                raise lists
+            bias = popularity_bias(lists, self.whole.train, self.n)
+            row.update({name: bias[name] for name in names})
 
     def _row(self, training: Training) -> dict[str, float]:
         if not isinstance(training.lists, pd.DataFrame):
