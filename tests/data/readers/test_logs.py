@@ -237,3 +237,4 @@ def test_baskets_are_refused_and_ids_with_commas_are_not(save):
         poprec.read_ratings(save(baskets), separator="tab")
     files = save("7\t999\n7\t1,234\n8\t2,345\n", "train.txt"), save("8\t1,234\n", "test.txt")
     assert pairs(poprec.read_split(*files, separator="tab")[1]) == [[8, "1,234"]]
+    assert len(poprec.read_ratings(save("user,item\nweb|ann,7\nweb|bob,7\n"), separator=",")) == 2

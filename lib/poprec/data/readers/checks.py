@@ -94,7 +94,8 @@ def check_table(
         else:
             break
 
-    for ids in [users] if rated else [users, items]:  # a wrong separator leaves items with the user
+    # With no header, a wrong separator may have left items in the user's cell.
+    for ids in [users] * bool(assumed) + [items] * (not rated):
         refuse_lists(ids, table.source, len(users) == len(values) and trained_on is None)
     if implicit:
         check_interactions(values, table, without_values)
