@@ -155,6 +155,16 @@ def test_a_subclass_with_its_own_score_keeps_it(wide, searches):
     assert not searches
 
 
+def test_a_bias_that_counts_against_its_item_is_not_bounded(wide, searches):
+    class Contrary(poprec.MahoutSVDpp):
+        def user_vectors(self, users):
+            return -super().user_vectors(users)
+
+    model, everyone = Contrary().fit(wide), Users.known(wide)
+    expected = model.candidate_scores(everyone).max(axis=1)
+    np.testing.assert_array_equal(model._best(everyone, 1)["score"].ravel(), expected)
+
+
 def test_lists_follow_a_change_to_the_learned_vectors(wide, searches):
     model = poprec.PureSVD(1).fit(wide)
     rare = wide.item_counts.argmin()

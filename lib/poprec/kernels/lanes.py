@@ -179,7 +179,9 @@ if INTERPRETED:  # a row is then a NumPy array
     globals().update(
         load=lambda matrix, index, width: matrix.reshape(-1, width)[index].copy(),
         load_wide=lambda matrix, index, width: matrix.reshape(-1, width)[index].copy(),
-        store=lambda matrix, index, row: np.copyto(matrix.reshape(-1, len(row))[index], row),
+        store=lambda matrix, index, row: np.copyto(
+            matrix.ravel()[index * len(row) :][: len(row)], row
+        ),
         prefetch=lambda array, offset: None,
         dot=np.dot,
     )

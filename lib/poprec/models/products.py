@@ -6,14 +6,15 @@ bound is below the user's n-th best score (as in LEMP, Teflioudi et al., SIGMOD 
 
 import numpy as np
 
-from poprec.kernels.products import PANEL, best_products, multiply
+from poprec.kernels.products import PANEL, best_products, in_panels, multiply
 from poprec.models.base import Recommender, Users
 from poprec.models.top_n import Lists, in_blocks
 
 _FEWEST_ITEMS, _FEWEST_SCORES = 8000, 1 << 24
 """For fewer, sorting the items may take longer than it saves."""
 _LONGEST_LIST, _SAMPLED_USERS = 2000, 12
-_MOST_CHUNKS, _CHUNK_PER_PLACE = 128, 400
+_MOST_CHUNKS, _CHUNK_PER_PLACE = 128, 200
+"""A chunk has at most 200 items for each place in the list, unless that makes too many chunks."""
 _FLOAT = np.finfo(np.float32)
 
 
@@ -22,7 +23,7 @@ class VectorProduct(Recommender):
 
     q_: np.ndarray
     _biases = 0
-    """So many last factors are biases: equal for all items, or else positive for all users."""
+    """So many last factors are biases. Only the very last may differ between items."""
 
     def user_vectors(self, users: Users) -> np.ndarray:
         """p_u for each user, who may be new."""
@@ -50,27 +51,27 @@ class VectorProduct(Recommender):
         order = np.argsort(-terms.sum(axis=1))
         highest = np.maximum.accumulate(terms[order[::-1]])[::-1]  # from each place on
 
-        # Each chunk costs a selection, so a typical user should need only two.
+        # Each chunk costs a selection, so it holds half of what a typical user needs.
         sample = users.part(slice(None, None, 1 + len(users) // _SAMPLED_USERS))
         bars = plain(sample, n)["score"][:, -1:]
         needed = n_items - (self._terms(self.user_vectors(sample)) @ highest.T < bars).sum(axis=1)
         width = min(int(np.median(needed)) // 2, _CHUNK_PER_PLACE * max(n, 20))
-        width = max(width, n_items // _MOST_CHUNKS, PANEL)
-        if 3 * width > n_items:  # too little is left out
+        width = max(width, n_items // _MOST_CHUNKS, PANEL) // PANEL * PANEL
+        if 4 * width > n_items:  # too little is left out
             return plain(users, n, details)
         highest, largest = highest[: n_items - PANEL : width], np.abs(terms).max(axis=0)
         columns, lots = np.empty_like(order), self._lots()[order]
-        columns[order] = np.arange(n_items)
+        columns[order], panels = np.arange(n_items), in_panels(q, order, 0, n_items)
 
         def rank(block: Users) -> Lists:
             p = _single(self.user_vectors(block))
             own = self._terms(p)
             sizes = np.abs(own) @ largest[:, None]
-            if not sizes.max() < _FLOAT.max / 2:  # a score may be NaN or infinite
-                return plain(block, n)
+            if not (sizes.max() < _FLOAT.max / 2 and own[:, -1].min() >= 0):
+                return plain(block, n)  # a score may be NaN or infinite, or a bias is reversed
             bounds = own @ highest.T + q.shape[1] * (_FLOAT.eps * sizes + _FLOAT.tiny)  # rounding
             rated = (block.rows, block.source.indptr, block.source.indices, columns)
-            best, scores = best_products(p, q, order, width, bounds, rated, lots, n)
+            best, scores = best_products(p, panels, width, bounds, rated, lots, n)
             items = np.where(best < 0, -1, order[best]).astype(np.int32)
             return {"item": items, "score": np.where(best < 0, np.nan, scores.astype(np.float64))}
 
