@@ -6,13 +6,17 @@ from . import (
     models as models,
     report as report,
 )
-from .data.datasets import load_dataset as load_dataset, load_split as load_split
+from .data.datasets import (
+    PAPER_COUNTS as PAPER_COUNTS,
+    load_dataset as load_dataset,
+    load_split as load_split,
+)
 from .data.ratings import Ratings as Ratings
 from .data.readers.reading import read_ratings as read_ratings, read_split as read_split
 from .data.splits import split as split
 from .errors import PoprecError as PoprecError
 from .evaluation import statistics as statistics
-from .evaluation.bias import popularity_bias as popularity_bias
+from .evaluation.bias import long_tail as long_tail, popularity_bias as popularity_bias
 from .evaluation.description import Tuned as Tuned
 from .evaluation.goals import Goal as Goal
 from .evaluation.groups import user_groups as user_groups

@@ -199,8 +199,9 @@ def tradeoff(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, model, weight, coverage, ndcg, and any of the last two's _low and _high."""
     metrics = {"ndcg": "nDCG@10 on liked items", "coverage": "catalogue coverage"}
     table = _by_metric(table.rename(columns={"model": "method"}), metrics)
-    table["step"] = [f"{weight:g}".replace("-", "−") for weight in table["weight"]]
-    return sensitivity(table, style, "Popularity weight: 0 is the model itself")
+    table = table.rename(columns={"low": "value_low", "high": "value_high"})
+    x, y = ("weight", "Popularity weight: 0 is the model itself"), ("value", "")
+    return curves(table, style, x, y, "method", "metric", 0.04, zero=False, one_scale=False)
 
 
 @drawing
@@ -282,8 +283,13 @@ def head_turnover(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 @drawing
 def half_life(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, cut, half_life (as text), ndcg."""
-    x = ("half_life", "TopPop's half-life in days")
-    return curves(table, style, x, ("ndcg", "nDCG@10 on liked items"), "cut")
+    days = np.log10(pd.to_numeric(table["half_life"], errors="coerce"))
+    ticks = {at: f"{10.0**at:,g}" for at in range(int(days.min()), int(days.max()) + 1)}
+    x, y = ("days", "TopPop's half-life in days, log scale"), ("ndcg", "nDCG@10 on liked items")
+    figure = curves(table.assign(days=days.fillna(none := days.max() + 1)), style, x, y, "cut")
+    for axes in figure.axes:
+        axes.set_xticks([*ticks, none], [*ticks.values(), "none"])
+    return figure
 
 
 @drawing
