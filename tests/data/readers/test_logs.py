@@ -225,7 +225,7 @@ def test_a_users_items_in_one_cell_are_refused_and_adjacency_reads_them(
     }
     path = save("\n".join(line.format(user, gap.join(own)) for user, own in users.items()))
     for implicit in (False, True):
-        with pytest.raises(DataError, match="layout=.adjacency|'id103' is not a number"):
+        with pytest.raises(DataError, match=r"layout=.adjacency|'id103' is not a number"):
             poprec.read_ratings(path, implicit=implicit)
     ratings = poprec.read_ratings(path, layout="adjacency", separator=gap if prefix else None)
     assert ratings.checksum() == poprec.Ratings(users).checksum()
