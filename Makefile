@@ -16,13 +16,14 @@ full: .venv/base
 paper: .venv/base
 	$(PY) -m poprec reproduce --preset paper
 
-# Fig. 1, Fig. 2 and the verdicts, with 40 seeds because Mahout's SVD++ varies much between them.
-# RATINGS=file uses a copy of your own.
+# Saia et al.'s statements on the default data and MovieLens 1M, with 40 seeds because Mahout's
+# SVD++ varies much between them. RATINGS=file uses a copy of your own.
 RATINGS = ml-1m
+SMALL = {ratings: ml-small, split: ra}, {ratings: ml-small, split: rb}, insteval
+LARGE = $(foreach split,ra rb random,{ratings: "$(RATINGS)", name: ml-1m, sort: true, split: $(split)},)
 OPTIONS = --only 05 --set seeds=40 --figures figures/ml-1m
 ml-1m: .venv/base
-	$(PY) -m poprec reproduce --preset paper --ratings "$(RATINGS)" --name ml-1m --sort \
-		--set baseline=koren --set both_baselines=true $(OPTIONS)
+	$(PY) -m poprec reproduce --set 'datasets=[$(SMALL), $(LARGE)]' $(OPTIONS)
 
 exposure: .venv/base
 	$(PY) -m poprec reproduce --preset exposure --figures figures

@@ -52,7 +52,7 @@ def ranges(
     looks: draw.Looks | None = None,
     bars: bool = False,
     zero: bool = True,
-    sharex: bool = False,
+    sharex: bool | str = False,
 ) -> PaperFigure:
     """Values with their intervals, in a named row for each value of `row`. Those that share a row
     are told apart by `by`. x is (column, axis title)."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
-from matplotlib.ticker import FixedLocator, MultipleLocator, PercentFormatter
+from matplotlib.ticker import FixedLocator
 
 from poprec.errors import SettingsError
 from poprec.evaluation.statistics import ALPHA
@@ -29,6 +29,7 @@ from poprec.report.tables import heading
 __all__ = ["FIGURES", "drawing_of", "export"]
 
 Look = str | Style
+_VERDICTS = {"holds": ("#BFDDF0", "black"), "fails": ("#A84300", "white"), "": ("#FAFAFA", GREY)}
 
 FIGURES: dict[str, Callable[..., PaperFigure]] = {}
 """The drawings by name, from which a run's figures can be redrawn without its notebooks."""
@@ -95,12 +96,12 @@ def training(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 
 @drawing
 def fig1(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
-    """Columns: dataset, better, worse, equal. Bars divide the comparisons that are not ties."""
+    """Columns: dataset, better, worse, equal, and any reading. Bars leave out the ties."""
     counts = table.set_index("dataset")[["better", "worse"]]
     shares = (100 * counts.div(counts.sum(axis=1), axis=0)).fillna(0)
     names = [draw.wrapped(name, 48 // len(table)) for name in table["dataset"]]
     ties = [f"{name}\n{tied:.1f}% ties" for name, tied in zip(names, table["equal"], strict=True)]
-    with canvas(style, 28 if resolve(style).column > 8 else 17) as figure:
+    with canvas(style, 28 if resolve(style).column > 8 else 18, wide=len(table) > 4) as figure:
         axes = figure.subplots()
         for name, shift, hatch in (("better", -0.18, ""), ("worse", 0.18, "////")):
             at, key = draw.places(table, "dataset") + shift, f"{name[0].upper()}: {name}"
@@ -109,14 +110,14 @@ def fig1(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
         axes.set_xticks(range(len(table)), ties)
         axes.set(ylim=(0, 108), ylabel="% of comparisons that differ")
         axes.grid(False, axis="x")
-        figure.legend(loc="outside upper center", ncols=2)
+        figure.legend(loc="outside upper center", ncols=2, title=_against(table))
     return figure
 
 
 @drawing
 def fig2(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, n, p_variation, r_variation. Optionally p_low, p_high, r_low and r_high
-    for bands, and p_variation_low and so on for bars."""
+    for bands, p_variation_low and so on for bars, and reading for a title."""
     datasets = table.assign(method="PBSVD++").groupby("dataset", sort=False)
     looks = {"PBSVD++": look("PBSVD++") | {"linestyle": "-"}}
     with canvas(style, 2 + 10 * len(datasets)) as figure:
@@ -139,6 +140,32 @@ def fig2(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
         for axes in grid[-1]:
             axes.set_xlabel("List length n")
         figure.align_ylabels()
+        figure.suptitle(_against(table), fontsize="medium")
+    return figure
+
+
+def _against(table: pd.DataFrame) -> str:
+    return f"PBSVD++ against {label(table['reading'].iloc[0])}" if "reading" in table else ""
+
+
+@drawing
+def readings(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
+    """Columns: reading, and those of `saia.statements`. A test that is not distinct is pale."""
+    table = table.assign(x=draw.places(table, "dataset"), y=draw.places(table, "reading"))
+    names, statements = table["dataset"].unique(), table.groupby("statement", sort=False)
+    with canvas(style, 3 + len(statements) * (2.5 + 1.4 * table["y"].nunique()), True) as figure:
+        grid = figure.subplots(len(statements), sharex=True, sharey=True, squeeze=False)
+        for axes, (statement, rows) in zip(grid.flat, statements, strict=True):
+            for row in rows.itertuples():
+                fill, ink = _VERDICTS.get(row.verdict if row.distinct else "", ("#E8E8E8", "k"))
+                value = f", {row.value:.3f}" if row.distinct and pd.notna(row.value) else ""
+                text = row.verdict.removeprefix("true ") + value.replace("-", "−")
+                axes.barh(row.y, 0.98, 0.9, row.x - 0.49, color=fill)
+                axes.text(row.x, row.y, text, color=ink, ha="center", va="center_baseline")
+            axes.set(title=statement, xlim=(-0.5, len(names) - 0.5), frame_on=False)
+            axes.set_xticks(range(len(names)), [draw.wrapped(n, 72 // len(names)) for n in names])
+            axes.tick_params(length=0, grid_alpha=0)
+        draw.name_rows(figure, table["reading"])
     return figure
 
 
@@ -224,11 +251,9 @@ def placebo(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 @drawing
 def familiarity(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, share (its name), method, value, low, high."""
-    x = ("value", "Share of the listed tracks")
-    figure = ranges(table, style, x, "method", "method", "share", sharex=True)
-    figure.axes[0].xaxis.set_major_locator(MultipleLocator(0.2))
-    figure.axes[0].xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    return figure
+    table = table.assign(**(100 * table[["value", "low", "high"]]))
+    x = ("value", "Percentage of the listed tracks")
+    return ranges(table, style, x, "method", "method", "share", sharex="col")
 
 
 @drawing

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from scipy import stats
 
 import poprec
 import synthetic_ratings as synthetic
 from poprec.evaluation.papers import saia
+from poprec.report import figures
 
 USERS = 40
 
@@ -99,3 +101,17 @@ def test_no_statement_is_tested_on_one_seed(small, seeds):
     splits = {"d": poprec.split(small, share=0.4)}
     results = poprec.run_trials(methods, splits, seeds=seeds, at=saia.LIST_LENGTHS, relevant="all")
     assert saia.statements(results, 20)["p_value"][:3].notna().tolist() == 3 * [len(seeds) > 1]
+
+
+def test_the_figures_name_their_reading_and_show_each_verdict():
+    wins, losses = changes([1] * USERS, [20] * USERS), changes([20] * USERS, [1] * USERS)
+    for draw, table in ((figures.fig1, saia.fig1_table), (figures.fig2, saia.fig2_table)):
+        figure = draw(table(wins).assign(reading="Mahout's SVD++"))
+        assert "PBSVD++ against Mahout's SVD++" in [t.get_text() for t in figure.findobj(Text)]
+
+    tables = {"wins": saia.statements(wins, 20), "losses": saia.statements(losses, 20)}
+    grid = figures.readings(pd.concat(tables, names=["reading"]).reset_index("reading"))
+    cells = [[text.get_text() for text in axes.texts] for axes in grid.axes]
+    assert cells[0] == ["holds, 1.000", "fails, 0.000"]
+    assert cells[2:] == [["holds", "fails"], ["by construction"] * 2]
+    assert [name.get_text() for name in grid.axes[0].get_yticklabels()] == ["wins", "losses"]

@@ -1,10 +1,13 @@
 """Lists judged twice: on held-out ratings that users chose to give, and on a random test."""
 
+from collections import defaultdict
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
 from poprec.data.ratings import Ratings
-from poprec.evaluation.metrics import METRICS, user_metrics
+from poprec.evaluation.metrics import METRICS
 from poprec.evaluation.results import Results
 from poprec.models.baselines import RandomList, TopDPI
 
@@ -36,40 +39,27 @@ def agreement(held_out: Results, at_random: Results) -> pd.DataFrame:
         direction = 1 if METRICS[metric].higher_is_better else -1
         return pd.Series(direction * np.sign(values[first] - values[second]))
 
-    rows = []
-    for dataset in held_out.datasets:
-        truth = duels(at_random, dataset, "liked_share")
-        rows += [
-            (dataset, name, (duels(held_out, dataset, name) * truth).mean()) for name in OFFLINE
-        ]
+    rows = [
+        (data, name, (duels(held_out, data, name) * duels(at_random, data, "liked_share")).mean())
+        for data, name in product(held_out.datasets, OFFLINE)
+    ]
     return pd.DataFrame(rows, columns=["dataset", "measure", "tau"])
 
 
 def precision_at_1(self_selected: Ratings, random_test: Ratings, seed: int = 0) -> pd.Series:
     """Cañamares and Castells's experiment, by (method, test) as in CM100K_PUBLISHED: the mean over
     five folds of the share of training users whose first item is a liked test item."""
-    self_selected, random_test = (
-        part.with_thresholds(positive=part.scale.liked) for part in (self_selected, random_test)
-    )
+    self_selected = self_selected.with_thresholds(positive=self_selected.scale.liked)
     fold_of = np.random.default_rng(seed).permutation(len(self_selected)) % 5
-    folds = []
+    shares = defaultdict[tuple[str, str], float](float)
     for fold in range(5):
-        train, held_out = (
-            self_selected.subset(fold_of != fold),
-            self_selected.subset(fold_of == fold),
-        )
-        shares = {}
-        for method, model in {
-            "Most liked": TopDPI(),
-            "Random": RandomList(5 * seed + fold),
-        }.items():
+        train, held_out = (self_selected.subset(k) for k in (fold_of != fold, fold_of == fold))
+        for name, model in {"Most liked": TopDPI(), "Random": RandomList(5 * seed + fold)}.items():
             lists = model.fit(train).recommend(1)
             in_fold, at_random = (
-                user_metrics(lists, test, 1, "liked", train=train, metrics="hit_rate")["hits"].sum()
-                / len(train.users)
+                len(lists.merge(test.to_frame()[test.is_liked], on=["user", "item"]))
                 for test in (held_out, random_test)
             )
-            shares[method, "held-out fold"] = in_fold
-            shares[method, "fold and random test"] = in_fold + at_random
-        folds.append(pd.Series(shares))
-    return pd.DataFrame(folds).mean().rename_axis(["method", "test"])
+            shares[name, "held-out fold"] += in_fold / len(train.users) / 5
+            shares[name, "fold and random test"] += (in_fold + at_random) / len(train.users) / 5
+    return pd.Series(shares).rename_axis(["method", "test"])

@@ -96,12 +96,8 @@ def tally(statements: pd.DataFrame) -> str:
     counts = statements.loc[statements["distinct"], "verdict"].value_counts()
     if counts.index.tolist() == [TOO_LITTLE]:
         return "there is too little data to test the paper's statements"
-    others = {
-        FAILS: "fail in",
-        UNCLEAR: "are neither shown nor refuted in",
-        TOO_LITTLE: "have too little data in",
-    }
-    parts = [f"{words} {counts[key]}" for key, words in others.items() if key in counts]
+    others = {FAILS: "fail", UNCLEAR: "are not shown", TOO_LITTLE: "have too little data"}
+    parts = [f"{words} in {counts[key]}" for key, words in others.items() if key in counts]
     held = f"the paper's statements hold in {counts.get(HOLDS, 0)} of {counts.sum()} distinct tests"
     return " and ".join(filter(None, [", ".join([held, *parts[:-1]]), *parts[-1:]]))
 
