@@ -112,7 +112,10 @@ def server(monkeypatch):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for file, content in COAT.items():
             archive.writestr(f"coat/{file}", content)
+    with zipfile.ZipFile(jokes := io.BytesIO(), "w") as archive:
+        archive.writestr("jester-data-1.csv", "2,-7.82,99,0\n3,4.08,0,-9.66\n")
     bodies = PLAIN_FILES | {"coat": [buffer.getvalue()]}
+    bodies |= dict.fromkeys(("jester", "jester-all"), (jokes.getvalue(),))
     for name, downloads in datasets.DOWNLOADS.items():
         local = []
         for (file, _, _), body in zip(downloads, bodies[name], strict=True):
@@ -185,6 +188,13 @@ def test_movietweetings_keeps_its_leading_zeros_titles_and_genres(tmp_path):
     assert str(ratings.scale) == "0 to 10, positive from 5, liked from 7.5"
     assert ratings.title_of(["0104257"]) == ["Fantômas (1913)"]
     assert ratings.item_attribute("genres").dropna().to_dict() == {"0104257": "Crime|Drama"}
+
+
+def test_jester_holds_the_people_who_rated_every_joke(tmp_path):
+    complete, everyone = (load_dataset(n, data_dir=tmp_path) for n in ("jester", "jester-all"))
+    assert rows_of(complete) == [[2, 1, 4.08], [2, 2, 0], [2, 3, -9.66]]
+    assert rows_of(everyone) == [[1, 1, -7.82], [1, 3, 0], *rows_of(complete)]
+    assert str(complete.scale) == "-10 to 10, positive from 0, liked from 5"
 
 
 def test_each_loader_points_to_the_other():

@@ -81,6 +81,14 @@ DOWNLOADS = {
             "9f17f82e9f738bc08ae7a4c70cf3b25e685afe84f0db28152f96732224889348",
         ),
     ],
+    "jester": [
+        Download(
+            "jester-data-1.zip",
+            f"{_GITHUB}/negi-soumya/eigentaste/0877aa8b2b16531cc806a77bae606ad2b8ee5122/"
+            "jester-data-1.zip",
+            "4adf783a1e03bd3be063315cb6e0a064fe63e983fd289d01b8e401a8e6c41e5f",
+        )
+    ],
     "coat": [
         Download(
             "coat.zip",
@@ -97,9 +105,11 @@ DOWNLOADS = {
         )
     ],
 }
+DOWNLOADS["jester-all"] = DOWNLOADS["jester"]
 COMES_SPLIT = ("yahoo-r4", "adressa", "coat", "cm100k")
 """The datasets that come with their own test set, for `load_split`."""
-DATASETS = (*EMBEDDED, *MOVIELENS, "epinions", "movietweetings", *COMES_SPLIT)
+_WHOLE = ("epinions", "movietweetings", "jester", "jester-all")
+DATASETS = (*EMBEDDED, *MOVIELENS, *_WHOLE, *COMES_SPLIT)
 ABOUT = {
     "ml-small": "MovieLens latest-small of 2016 holds 100,004 ratings of 0.5 to 5 stars that 671 "
     "people gave 9,066 films.",
@@ -115,6 +125,8 @@ ABOUT = {
     "of a review site gave 8,510 members.",
     "movietweetings": "MovieTweetings 100K holds 100,000 ratings of 0 to 10 that 16,554 people "
     "gave 10,506 films on Twitter, in six months of 2013.",
+    "jester": "Jester holds ratings of −10 to 10 by 7,200 people who each rated all of 100 jokes.",
+    "jester-all": "Jester's first file holds ratings of −10 to 10 by 24,983 people, of 100 jokes.",
     "yahoo-r4": "Yahoo R4 holds film ratings of 1 to 5 from Yahoo! Movies, with a test set that "
     "Yahoo chose.",
     "adressa": "Adressa holds 116,321 clicks on 744 news articles, with a test set of four clicks "
@@ -157,6 +169,8 @@ def load_dataset(name: str, *, data_dir: str | Path | None = None) -> Ratings:
         path, films = dataset_files(name, data_dir)
         genres = read_info(films, "item")["genres"]
         return read_ratings(path, scale=(0, 10), titles=films, item_info=genres, name=name)
+    if name in ("jester", "jester-all"):
+        return _load_jester(name, *dataset_files(name, data_dir))
     if name == "yahoo-r4":
         both = pd.concat([part.to_frame() for part in load_split(name, data_dir=data_dir)])
         return Ratings(both, scale=(1, 5), name=name)
@@ -244,6 +258,15 @@ def _load_movielens(name: str, path: Path) -> Ratings:
         encoding=encoding,
         name=name,
     )
+
+
+def _load_jester(name: str, path: Path) -> Ratings:
+    """Users and jokes are numbered from 1. A row is a count and the ratings, with 99 for none."""
+    matrix = pd.read_csv(path, header=None).to_numpy()[:, 1:]
+    is_rated = matrix != 99
+    users, items = np.nonzero(is_rated & (is_rated.all(1, keepdims=True) | (name == "jester-all")))
+    frame = pd.DataFrame({"user": users + 1, "item": items + 1, "rating": matrix[users, items]})
+    return Ratings(frame, scale=(-10, 10), name=name)
 
 
 def _load_coat(path: Path) -> tuple[Ratings, Ratings]:
