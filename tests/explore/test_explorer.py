@@ -670,9 +670,36 @@ def test_a_rating_takes_the_place_of_a_rejection(session):
     session.give(first, 4)
     session.give(second, "not interested")
     session.give(second, 5)
-    expected = session.view.experiment.visitor.item_cf.recommend_for({first: 4, second: 5}, 10)
+    model = poprec.ItemKNN(popularity="popularised").fit(session.view.experiment.train)
+    expected = model.recommend_for({first: 4, second: 5}, 10)
     assert session.view.visitor_lists[ITEM_CF]["score"].tolist() == expected["score"].tolist()
     assert session.state.visit.feedback == {first: 4, second: 5}
+
+
+def test_each_of_the_three_components_can_be_switched_off(config):
+    explorer = Explorer(config)
+    session, train = explorer.session, explorer.session.view.experiment.train
+    first, second, rejected = search(session, "")[:3]
+    rated = {first: 4, second: 5}
+    for item, given in (rated | {rejected: "not interested"}).items():
+        session.give(item, given)
+
+    def assert_listed(expected, **switches):
+        for name, is_on in switches.items():
+            explorer.visitor_tab.switches[name].set_state({"value": is_on})
+        expected = expected[expected["item"].astype(str) != rejected]["score"].head(10)
+        np.testing.assert_allclose(session.view.visitor_lists[ITEM_CF]["score"], expected, 1e-5)
+
+    popularised = poprec.ItemKNN(popularity="popularised").fit(train)
+    filled = rated | {rejected: popularised.neutral + 0.9 * (1.5 - popularised.neutral)}
+    assert_listed(poprec.Dialogue(popularised, ratings=filled).answer(not_interested=rejected))
+    dialogue = poprec.Dialogue(popularised, ratings=rated).answer(not_interested=rejected)
+    assert_listed(dialogue, filling=False)
+    assert_listed(popularised.recommend_for(filled), filling=True, dialogue=False)
+    plain = poprec.ItemKNN(support=10).fit(train)
+    assert_listed(plain.recommend_for(rated), filling=False, popularised=False)
+    resumed = Explorer(config, resume=explorer.save("off.json"))
+    assert not any(box.value for box in resumed.visitor_tab.switches.values())
 
 
 @pytest.mark.parametrize(
@@ -930,6 +957,8 @@ def test_a_stored_state_resumes_and_a_newer_one_is_refused(config, name):
     assert session.view.wording == "xQuAD (pool 30, weight 0.75, smooth yes)"
     assert [*session.state.visit.feedback.values()] == [5, 5, "not interested", "interested"]
     assert len(session.state.visit.refined) == 3 and "Left out" not in session.notice
+    had_only_the_dialogue = session.state.switched_off == ["filling", "popularised"]
+    assert had_only_the_dialogue == (name != "explorer-4.json")
     newer = json.loads((STORED / name).read_text()) | {"format": states.FORMAT + 1}
     Path("new.json").write_text(json.dumps(newer))
     with pytest.raises(DataError, match="Upgrade poprec"):

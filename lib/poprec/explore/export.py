@@ -12,7 +12,7 @@ from poprec.evaluation.trials import wording
 from poprec.explore.script import script
 from poprec.explore.state import answers_in, ratings_in
 from poprec.explore.view import CURRENT, View
-from poprec.explore.visitor import LENGTH
+from poprec.explore.visitor import COMPONENTS, LENGTH
 from poprec.files import checksum, drafting, write_text
 from poprec.models.configurable import is_built_in
 from poprec.report import figures, text
@@ -37,7 +37,8 @@ def export(view: View, out: Path, style: str | Style) -> Path:
     caption = f"The top {LENGTH} of user {state.visit.user} before and after re-ranking.{setup}"
     _lists(view.lists, caption, folder / "lists", style)
     if view.visitor_lists:
-        caption = f"The top {LENGTH} of a new user.{setup}"
+        used = ", ".join(name for name in COMPONENTS if name not in state.switched_off) or "none"
+        caption = f"The top {LENGTH} of a new user. Item CF's components: {used}.{setup}"
         _lists(view.visitor_lists, caption, folder / "your_lists", style)
     if feedback := state.visit.feedback:
         table = pd.DataFrame({"item": list(feedback)})

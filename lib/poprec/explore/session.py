@@ -86,6 +86,10 @@ class Session:
     def refine(self) -> None:
         self._enter(self.state.with_visit(refined=self.state.visit.feedback))
 
+    def switch(self, component: str, is_on: bool) -> None:
+        off = {*self.state.switched_off, component} - ({component} if is_on else set())
+        self._enter(self.state.but(switched_off=sorted(off)))
+
     def start_again(self) -> None:
         if self.state.visit.feedback:
             kept = self._set_aside()

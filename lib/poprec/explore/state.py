@@ -65,6 +65,8 @@ class State(Part):
     """For each re-ranker with a line in the trade-off plot, its changed settings on that line."""
     powers: dict[str, dict[str, dict[str, Value]]] = {}
     """The powers that were set for other datasets and models, as each suits only their scores."""
+    switched_off: list[Literal["popularised", "dialogue", "filling"]] = []
+    """Those of Almu's three components that the visitor's list does without."""
     visits: dict[str, Visit] = {}
     """By fingerprint; those from formats 1 and 2, by label."""
 
@@ -129,6 +131,8 @@ def read(path: Path) -> SavedState:
             state = _from_format_1(state)
         if version in (1, 2) and (power := _FIXED_POWERS.get(name := state["reranker"])):
             state["settings"][name] = {"power": power} | state["settings"].get(name, {})
+        if version in (1, 2, 3):
+            state["switched_off"] = ["filling", "popularised"]
     except OSError as error:
         raise DataError(f"{path} cannot be read: {error.strerror}.") from None
     except (ValueError, LookupError, TypeError, AttributeError):

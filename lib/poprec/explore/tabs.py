@@ -14,6 +14,7 @@ from poprec.explore.search import TitleSearch
 from poprec.explore.session import Session
 from poprec.explore.state import Feedback, answers_in, saved_in
 from poprec.explore.view import ITEM_CF, View
+from poprec.explore.visitor import COMPONENTS
 from poprec.explore.widgets import WRAP, button, button_for, pane, reporting, share
 from poprec.models.refinement import INTERESTED, NOT_INTERESTED
 from poprec.report.style import STYLES
@@ -105,6 +106,9 @@ class VisitorTab(widgets.VBox):
         def rate(item: str, given: Feedback | None, refine: bool = True) -> None:
             act(partial(session.give, item, given, refine))
 
+        def switch(component: str, is_on: bool) -> None:
+            act(partial(session.switch, component, is_on))
+
         self._rate, self._experiment = rate, session.view.experiment
         visitor = self._experiment.visitor
         self._titles = TitleSearch(visitor.train)
@@ -128,7 +132,12 @@ class VisitorTab(widgets.VBox):
         self.offers = Rows(answers, partial(rate, refine=False), 10)
         self.refine = button("Refine", lambda: act(session.refine), "A new list from your answers")
         self.taste_heading = pane("taste", 1)
-        offers = [_line(self.taste_heading, self.refine), self.offers]
+        self.switches = {name: widgets.Checkbox(indent=False) for name in COMPONENTS}
+        for name, box in self.switches.items():
+            box.description, box.tooltip, box.layout = name.capitalize(), COMPONENTS[name], share()
+            reporting(box, partial(switch, name))
+        switches = _line(*self.switches.values())
+        offers = [_line(self.taste_heading, self.refine), self.offers, switches]
         self.base, self.reranked = pane("visitor-base", 1), pane("visitor-reranked", 1)
         self.note = pane("note")
         others = widgets.HBox([self.base, self.reranked], layout={"margin": "7px 0 0"})
@@ -149,6 +158,8 @@ class VisitorTab(widgets.VBox):
         if len(offers) and (guesses := offers["fallback"].sum()):
             aside = f"{guesses} of these are merely popular; rate more"
         self.taste_heading.value = markup.heading("For your taste", aside)
+        for name, box in self.switches.items():
+            box.value = name not in view.state.switched_off
         self.refine.disabled = answers_in(visit.feedback) == answers_in(visit.refined)
         self.refine.button_style = "" if self.refine.disabled else "primary"
 

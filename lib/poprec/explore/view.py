@@ -63,7 +63,7 @@ class View:
         self.visitor_lists: dict[str, pd.DataFrame] = {}
         self.visitor_note = ""
         if ratings_in(state.visit.refined):
-            offers = experiment.visitor.taste_list(state.visit.refined)
+            offers = experiment.visitor.taste_list(state.visit.refined, state.switched_off)
             self.visitor_lists[ITEM_CF] = experiment.with_parts(offers)
         if ratings_in(state.visit.feedback):
             self._serve_visitor()

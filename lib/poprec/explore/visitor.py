@@ -5,14 +5,20 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
+from scipy.sparse import csr_array
 
 from poprec.data.ratings import Ratings
 from poprec.explore.state import Feedback, answers_in, ratings_in
-from poprec.models.base import Recommender
+from poprec.models.base import Recommender, Users
 from poprec.models.neighbours import ItemKNN
-from poprec.models.refinement import INTERESTED, NOT_INTERESTED, Dialogue
+from poprec.models.refinement import ANSWERS, STRENGTH, Refined
 
 LENGTH = 10
+COMPONENTS = {
+    "popularised": "Popularised similarity: penalise popular items less if people like them",
+    "dialogue": "Dialogue: items near one that you answered rise or sink",
+    "filling": "Filling: your answers enter your row of the matrix as ratings",
+}
 
 # Cosine makes two items with one rater in common each other's nearest neighbours. So the
 # visitor's list shrinks similarities that rest on few raters, and leaves out the rarest items.
@@ -25,7 +31,8 @@ class Visitor:
         self.train, self._neighbours = train, neighbours
         # Lower on data so small that fewer than a hundred items would be left.
         self._fewest_ratings = int(min(FEWEST_RATINGS, np.sort(train.item_counts)[-100:][0]))
-        self._last_feedback: dict[str, Feedback] = {}
+        self._models: dict[bool, ItemKNN] = {}
+        self._last_asked: object = None
 
     def list_from(self, method: Recommender, feedback: dict[str, Feedback]) -> pd.DataFrame:
         """A method's list from the ratings alone, without the items that were answered."""
@@ -33,21 +40,33 @@ class Visitor:
         listed = method.recommend_for(ratings_in(feedback), LENGTH + len(gone), details=True)
         return _top(listed[~listed["item"].astype(str).isin(gone)])
 
-    def taste_list(self, feedback: dict[str, Feedback]) -> pd.DataFrame:
-        """Item CF's list from the ratings, refined by the answers."""
-        if feedback != self._last_feedback:
-            train, given = self.train, pd.Series(feedback, dtype=object)
-            dialogue = Dialogue(self.item_cf, ratings=ratings_in(feedback), n=len(train.items))
-            yes, no = given.index[given == INTERESTED], given.index[given == NOT_INTERESTED]
-            listed = dialogue.answer(yes, no)
+    def taste_list(self, feedback: dict[str, Feedback], switched_off: list) -> pd.DataFrame:
+        """Item CF's list from the ratings and answers, with Almu's components that are on."""
+        if (feedback, switched_off) != self._last_asked:
+            train, model = self.train, self.item_cf("popularised" not in switched_off)
+            answers = pd.DataFrame(answers_in(feedback).items(), columns=["item", "answer"])
+            you = Users.newcomer(train, ratings_in(feedback))
+            if "filling" not in switched_off:
+                # A cell of less weight votes as a rating that lies nearer to neutral.
+                stars, weights = ANSWERS.loc[answers["answer"]].to_numpy().T
+                items = np.append(you.source.indices, train.items.rows(answers["item"]))
+                stars = np.append(you.source.data, model.neutral * (1 - weights) + stars * weights)
+                row = csr_array((stars, (0 * items, items)), you.source.shape, np.float32)
+                you = Users(row, you.rows, new=True)
+            strength = 0 if "dialogue" in switched_off else STRENGTH
+            refined = Refined(model, answers.assign(user=None), strength)
+            listed = refined._table(you, len(train.items), details=True)
             established = train.items.ids[train.item_counts >= self._fewest_ratings]
             self._last_list = _top(listed[listed["item"].isin(established)])
-            self._last_feedback = feedback
+            self._last_asked = feedback, switched_off
         return self._last_list
 
-    @cached_property
-    def item_cf(self) -> ItemKNN:
-        return ItemKNN(neighbours=self._neighbours, support=SUPPORT).fit(self.train)
+    def item_cf(self, popularised: bool) -> ItemKNN:
+        if popularised not in self._models:
+            weighting: dict = {"popularity": "popularised"} if popularised else {"support": SUPPORT}
+            model = ItemKNN(neighbours=self._neighbours, **weighting)
+            self._models[popularised] = model.fit(self.train)
+        return self._models[popularised]
 
     @cached_property
     def levels(self) -> list[float]:
