@@ -231,3 +231,19 @@ def rp3beta(has, alpha, beta, k):
     for column in w.T:
         column[np.argsort(-column, kind="stable")[k:]] = 0
     return w
+
+
+def feedback_loop(ratings, opinions, scores_from, rounds, n):
+    """(round, user, item) of all that is shown. Both matrices hold NaN where there is no rating.
+
+    `scores_from` makes the users x items scores from the ratings so far.
+    """
+    ratings, seen, shown = ratings.copy(), ~np.isnan(ratings), []
+    for number in range(1, rounds + 1):
+        scores = scores_from(ratings)
+        for u in range(len(ratings)):
+            unseen = [i for i in range(ratings.shape[1]) if not seen[u, i]]
+            for i in sorted(unseen, key=lambda i: -scores[u, i])[:n]:
+                shown.append((number, u, i))
+                seen[u, i], ratings[u, i] = True, opinions[u, i]
+    return shown

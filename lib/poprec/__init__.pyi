@@ -20,6 +20,7 @@ from .evaluation.bias import long_tail as long_tail, popularity_bias as populari
 from .evaluation.description import Tuned as Tuned
 from .evaluation.goals import Goal as Goal
 from .evaluation.groups import user_groups as user_groups
+from .evaluation.loop import clicks_by_rank as clicks_by_rank
 from .evaluation.metrics import evaluate as evaluate, user_metrics as user_metrics
 from .evaluation.papers import almu as almu, anelli as anelli, exposure as exposure, saia as saia
 from .evaluation.papers.simulation import SimulatedUsers as SimulatedUsers, Simulation as Simulation
@@ -49,7 +50,11 @@ from .models.factors.mahout import MahoutSVDpp as MahoutSVDpp
 from .models.factors.svdpp import SVDpp as SVDpp
 from .models.neighbours import ItemKNN as ItemKNN, RP3beta as RP3beta, UserKNN as UserKNN
 from .models.neighbours.ease import EASE as EASE
-from .models.refinement import Dialogue as Dialogue, fill_cells as fill_cells
+from .models.refinement import (
+    Dialogue as Dialogue,
+    Refinement as Refinement,
+    fill_cells as fill_cells,
+)
 from .models.rerankers.long_tail import CalibratedPopularity as CalibratedPopularity, XQuAD as XQuAD
 from .models.rerankers.ordering import (
     Profile as Profile,
@@ -63,6 +68,7 @@ from .models.rerankers.reranker import Reranker as Reranker
 from .models.rerankers.rescaled import Discounted as Discounted, Trending as Trending
 from .models.scores import Scores as Scores
 from .report import captions as captions
+from .report.loop import simulate as simulate
 from .report.study import Study as Study
 from .report.trials import compare as compare, run_trials as run_trials
 from .resources import threads as threads

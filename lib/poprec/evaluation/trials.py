@@ -71,8 +71,8 @@ def run(
             users = pd.unique(np.concatenate([each.users for each in held_outs.values()]))
             tuner = Tuner(train, 0, validation_users, results.relevant, validation)
             reseeds = bool(own_seeds) and fixed is not None
-            listings = _listings(by_seed, reseeds, tuner, [*tests.values()], users, results.at[-1])
-            for (seed, method, listing), name in product(listings, held_outs):
+            done = listings_of(by_seed, reseeds, tuner, [*tests.values()], users, results.at[-1])
+            for (seed, method, listing), name in product(done, held_outs):
                 results.add(name, seed, method, listing, id(listing.lists))
     results.close()
 
@@ -117,7 +117,7 @@ def make_lists(
     `tuning` may hold the `relevant` and `validation` of a `Tuner`.
     """
     tuner, tests = Tuner(train, 0, validation_users, **tuning), [test] if test else []
-    done = _listings({seed or 0: methods}, seed is not None, tuner, tests, users, n)
+    done = listings_of({seed or 0: methods}, seed is not None, tuner, tests, users, n)
     return {name: listing for _, name, listing in done}
 
 
@@ -135,13 +135,14 @@ def checked_training_set(
     return training_set(next(fitted, model_of(method)), train, tests)
 
 
-def _listings(
+def listings_of(
     by_seed: Mapping[int, Methods],
     reseeds: bool,
     study: Tuner,
     tests: Sequence[Ratings],
     users: Any,
     n: int,
+    fitter: Callable[[Ratings], Fitter] = Fitter,
 ) -> Iterator[tuple[int, str, Listing]]:
     """The seed, the name and the top n for `users` (None for all) of each method, in order."""
     listings: dict[tuple[int, str], Listing] = {}
@@ -165,7 +166,7 @@ def _listings(
     for train, tunings in to_fit.items():
         is_own = train is not study.train
         known = users[train.users.find(users) >= 0] if is_own and users is not None else users
-        outcomes = Fitter(train).run([each.model for each in tunings.values()], known, n, "Fits")
+        outcomes = fitter(train).run([each.model for each in tunings.values()], known, n, "Fits")
         for ((seed, name), tuning), outcome in zip(tunings.items(), outcomes, strict=True):
             listings[seed, name] = _listing(tuning, outcome, seed, len(train) * is_own)
     return ((s, name, listings[s, name]) for s, methods in by_seed.items() for name in methods)

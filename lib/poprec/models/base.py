@@ -175,7 +175,7 @@ class Recommender(Configurable):
             scores = np.broadcast_to(scores, shape)
         # The scores are written over, so a view of the model's own arrays is copied.
         scores = np.require(scores, np.float32, ["C", "W", "O"])
-        if not exclude(scores, users.rows, users.source.indptr, users.source.indices):
+        if not exclude(scores, *users.left_out):
             raise DivergenceError(f"{type(self).__name__} gave a score that is NaN or infinite.")
         return scores
 

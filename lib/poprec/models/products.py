@@ -70,7 +70,7 @@ class VectorProduct(Recommender):
             if not (sizes.max() < _FLOAT.max / 2 and own[:, -1].min() >= 0):
                 return plain(block, n)  # a score may be NaN or infinite, or a bias is reversed
             bounds = own @ highest.T + q.shape[1] * (_FLOAT.eps * sizes + _FLOAT.tiny)  # rounding
-            rated = (block.rows, block.source.indptr, block.source.indices, columns)
+            rated = (*block.left_out, columns)
             best, scores = best_products(p, panels, width, bounds, rated, lots, n)
             items = np.where(best < 0, -1, order[best]).astype(np.int32)
             return {"item": items, "score": np.where(best < 0, np.nan, scores.astype(np.float64))}

@@ -5,21 +5,25 @@ Answers travel as a table of user, item and answer, where an answer is one of `A
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import FiniteFloat
 from scipy import sparse
 
 from poprec.data.ids import Vocabulary, as_series
 from poprec.data.ratings import Ratings
 from poprec.errors import DataError, SettingsError
 from poprec.files import write_text
-from poprec.models.base import Users
+from poprec.models.base import Recommender, Users, checked
 from poprec.models.neighbours import ItemKNN
 from poprec.models.neighbours.fallback import FallsBack
 from poprec.models.neighbours.votes import dense_product, sparse_product, without
+from poprec.models.top_n import Lists
+from poprec.models.wrapper import Wrapper
 
 INTERESTED, NOT_INTERESTED, IGNORED = "interested", "not interested", "ignored"
 
@@ -98,6 +102,46 @@ class Refined(FallsBack):
         if self.strength:
             scores = scores + sparse_product(pulls, self.model.closeness)
         return without(pulls, scores)
+
+
+@checked
+class Refinement(Wrapper):
+    """Almu's ways for an ItemKNN to learn from answers. In `simulate`, they replace the refit.
+
+    With neither `dialogue` nor `filling`, any model will do, and learns nothing: "page down".
+    """
+
+    model: Recommender = field(default_factory=ItemKNN)
+    dialogue: bool = True
+    filling: bool = True
+    strength: FiniteFloat = STRENGTH
+
+    def __post_init__(self) -> None:
+        if (self.dialogue or self.filling) and not isinstance(self.model, ItemKNN):
+            raise SettingsError(f"Answers refine an ItemKNN, not a {type(self.model).__name__}.")
+
+    def score(self, users: Users) -> np.ndarray:
+        return self.model.score(users)
+
+    def _best(self, users: Users, n: int, details: bool = False) -> Lists:
+        return self.model._best(users, n, details)
+
+
+def refined(method: Any, shown: pd.DataFrame) -> Recommender:
+    """A fitted `Refinement`, or a re-ranker over one, after answers that are ratings or NaN."""
+    if not isinstance(method, Refinement):
+        return method.around(refined(method.model, shown))
+    model: Any = method.model
+    answers = shown.assign(answer=in_words(shown["answer"].to_numpy(), model.train))
+    if method.filling:
+        model = model.refreshed(fill_cells(model.train, answers))
+    return Refined(model, answers, method.strength) if method.dialogue else model
+
+
+def in_words(ratings: np.ndarray, of: Ratings) -> pd.Index:
+    """A positive rating is "interested", a lower one "not interested", and NaN "ignored"."""
+    is_lower = of.scale.to_stars(ratings) < of.scale.positive_stars
+    return ANSWERS.index[np.where(np.isnan(ratings), 2, is_lower)]
 
 
 class Dialogue:

@@ -157,7 +157,7 @@ class Scores(Recommender):
         return scores
 
     def _best(self, users: Users, n: int, details: bool = False) -> Lists:
-        if type(self).score is not Scores.score:
+        if type(self).score is not Scores.score or users.barred is not None:
             return super()._best(users, n, details)
         _check_known(users)
         cells = self.starts_[users.rows, None] + np.arange(n)

@@ -70,9 +70,8 @@ def _merged(
     lots: np.ndarray,
 ) -> Lists:
     stored = (scores.indptr.astype(np.int64), scores.indices.astype(np.int32, copy=False))
-    rated = (users.rows, users.source.indptr, users.source.indices)
     values = scores.data.astype(np.float32, copy=False)
-    items, best = top_n_sparse(*stored, values, *rated, order, defaults, lots, n)
+    items, best = top_n_sparse(*stored, values, *users.left_out, order, defaults, lots, n)
     return {"item": items, "score": best}
 
 

@@ -21,6 +21,8 @@ class Users:
     rows: np.ndarray
     new: bool = False
     """True if `source` is not the training matrix, so that `rows` mean nothing to the model."""
+    barred: sparse.csr_array | None = None
+    """In a feedback loop, a cell for each item that was rated or shown."""
 
     @classmethod
     def known(cls, train: Ratings, ids: Any = None) -> Self:
@@ -51,7 +53,13 @@ class Users:
         return len(self.rows)
 
     def part(self, which: slice | np.ndarray) -> "Users":
-        return Users(self.source, self.rows[which], self.new)
+        return Users(self.source, self.rows[which], self.new, self.barred)
+
+    @property
+    def left_out(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For the kernels: the rows, indptr and indices of the items that no list may hold."""
+        cells = self.source if self.barred is None else self.barred
+        return self.rows, cells.indptr, cells.indices
 
     @cached_property
     def stars(self) -> sparse.csr_array:

@@ -216,6 +216,12 @@ def round_gains(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 
 
 @drawing
+def by_round(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
+    """Columns: dataset, method, metric, round, value, low, high."""
+    return sensitivity(table.assign(step=table["round"]), style, "Round")
+
+
+@drawing
 def methods(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, method, value, low, high (of nDCG@10)."""
     return ranges(table, style, ("value", "nDCG@10 on liked items"), "method", "method")

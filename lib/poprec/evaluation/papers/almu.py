@@ -10,10 +10,10 @@ from poprec.evaluation.papers.simulation import Simulation
 from poprec.evaluation.statistics import ALPHA, Sample, holm
 
 Variants = Mapping[str, Simulation]
-"""Simulations on one split by name. `expectations` needs the five names below."""
+"""Simulations on one split by name. `expectations` knows the names below."""
 
 CONTROL, PENALISED, POPULARISED = "page down", "penalised", "popularised"
-DIALOGUE, FILLING = "dialogue", "filling"
+DIALOGUE, FILLING, ALL_THREE = "dialogue", "filling", "all three"
 
 
 def ablation(*splits: Variants) -> pd.DataFrame:
@@ -40,7 +40,8 @@ def curves(*splits: Variants) -> pd.DataFrame:
 
     def precision(name: str, round_: int) -> Sample:
         tables = (variants[name].per_user.set_index("user") for variants in splits)
-        return _sample(table.loc[table["round"] == round_, "precision"] for table in tables)
+        own = (table.loc[table["round"] == round_, "precision"] for table in tables)
+        return _sample(own, splits[0][name])
 
     rows = []
     for name, each in splits[0].items():
@@ -53,21 +54,24 @@ def curves(*splits: Variants) -> pd.DataFrame:
 
 
 def expectations(*splits: Variants) -> pd.DataFrame:
-    """The paper's three expectations (Section 3.3.2), and a fourth that it implies.
+    """The paper's expectations (Section 3.3.2) of each component and of all three, as far as the
+    variants allow.
 
     Columns: expectation, without, with, the interval of their difference (low, high) and its
-    p_value, improved, and the test users. Coverage is one number for all users, so it has a test
-    only over several splits.
+    p_value, improved, and the test users. Coverage is one number for all users, and filling makes
+    users depend on each other, so those have a test only over several splits.
     """
 
     def errors(name: str) -> Sample:
         """Each user's total error, scaled so that the mean over users is the MAE."""
         by_user = (variants[name].errors.groupby("user")["error"] for variants in splits)
-        return _sample(each.sum() / each.size().mean() for each in by_user)
+        return _sample((each.sum() / each.size().mean() for each in by_user), splits[0][name])
 
     def precision(name: str) -> Sample:
         later = (variants[name].per_user.query("round > 1") for variants in splits)
-        return _sample(each.groupby("user")["precision"].mean() for each in later)
+        return _sample(
+            (each.groupby("user")["precision"].mean() for each in later), splits[0][name]
+        )
 
     def coverage(name: str) -> Sample:
         rounds = (variants[name].rounds for variants in splits)
@@ -78,9 +82,14 @@ def expectations(*splits: Variants) -> pd.DataFrame:
         "Popularised has a lower MAE than no weighting": (errors, CONTROL, POPULARISED, -1),
         "The dialogue raises precision": (precision, CONTROL, DIALOGUE, 1),
         "Filling raises catalogue coverage": (coverage, CONTROL, FILLING, 1),
+        "All three lower the MAE": (errors, CONTROL, ALL_THREE, -1),
+        "All three raise precision": (precision, CONTROL, ALL_THREE, 1),
+        "All three raise catalogue coverage": (coverage, CONTROL, ALL_THREE, 1),
     }
     rows, users = [], splits[0][CONTROL].per_user["user"].nunique()
     for claim, (measure, control, variant, sign) in claims.items():
+        if not {control, variant} <= splits[0].keys():
+            continue
         before, after = measure(control), measure(variant)
         test = (after - before).estimate()._asdict()
         improved = sign * test.pop("value") > 0
@@ -106,6 +115,7 @@ def verdicts(table: pd.DataFrame) -> pd.DataFrame:
     return shown.assign(p_adjusted=adjusted, verdict=verdict)
 
 
-def _sample(by_split: Iterable[pd.Series]) -> Sample:
+def _sample(by_split: Iterable[pd.Series], variant: Simulation) -> Sample:
     """From each split's values by user. All variants of a split have the same users."""
-    return Sample.of_means(pd.concat(by_split, axis=1, sort=True).T)
+    values = pd.concat(by_split, axis=1, sort=True).T.to_numpy(float)
+    return Sample(values, is_one_draw=variant.fill and len(values) == 1)

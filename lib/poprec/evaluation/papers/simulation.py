@@ -7,18 +7,11 @@ import pandas as pd
 
 from poprec.data.ratings import Ratings
 from poprec.errors import DataError
+from poprec.evaluation.loop import Loop, rating_lookup
 from poprec.evaluation.metrics import user_metrics
 from poprec.evaluation.prediction import pair_errors
 from poprec.models.neighbours import ItemKNN
-from poprec.models.refinement import (
-    IGNORED,
-    INTERESTED,
-    NOT_INTERESTED,
-    STRENGTH,
-    Refined,
-    fill_cells,
-)
-from poprec.resources import progress
+from poprec.models.refinement import INTERESTED, NOT_INTERESTED, STRENGTH, Refinement, in_words
 
 
 class SimulatedUsers:
@@ -26,17 +19,11 @@ class SimulatedUsers:
     interested in one that they rated lower, and ignore the rest."""
 
     def __init__(self, held_out: Ratings) -> None:
-        self._held_out = held_out
-        self._opinions = pd.Series(
-            np.where(held_out.is_positive, INTERESTED, NOT_INTERESTED),
-            index=pd.MultiIndex.from_arrays([held_out.user_rows, held_out.item_rows]),
-        )
+        self._held_out, self._look_up = held_out, rating_lookup(held_out)
 
     def answers(self, lists: pd.DataFrame) -> pd.DataFrame:
         """user, item and answer for every row of `lists`."""
-        rows = [self._held_out.users.find(lists["user"]), self._held_out.items.find(lists["item"])]
-        opinions = self._opinions.reindex(pd.MultiIndex.from_arrays(rows), fill_value=IGNORED)
-        return lists[["user", "item"]].assign(answer=opinions.to_numpy())
+        return lists[["user", "item"]].assign(answer=in_words(self._look_up(lists), self._held_out))
 
     def reply(self, shown: pd.DataFrame) -> dict[str, list[Any]]:
         """The arguments for `Dialogue.answer` or `Dialogue.next_page`."""
@@ -48,7 +35,7 @@ class SimulatedUsers:
 
 
 class Simulation:
-    """Show each test user `n` items a round, score the list, and only then reveal the answers.
+    """The feedback loop of one `Refinement`, with the measures of Almu et al.
 
     A random quarter of the test ratings is reserved for MAE; the simulated users answer from the
     others, against which lists are scored. With neither `dialogue` nor `fill`, this is the "page
@@ -82,36 +69,30 @@ class Simulation:
             raise DataError("A simulation needs two or more test ratings by users in training.")
         is_reserved = np.random.default_rng(seed).permutation(len(test)) % 4 == 0
         answerable, reserved = test.subset(~is_reserved), test.subset(is_reserved)
-        people, current = SimulatedUsers(answerable), model
-        answers = people.answers(model.recommend(n, users=[])).assign(round=0)
+        method, users = Refinement(model, dialogue, fill, strength), answerable.users.ids
+        outcome, last = Loop(train, train, answerable, rounds, seed).follow(method, users, n)
+        shown: Any = outcome.lists
+        shown["answer"] = in_words(shown["answer"].to_numpy(), train)
         rows, precisions = [], []
-        for round_ in progress(range(1, rounds + 1), "Rounds"):
-            if fill and round_ > 1:
-                current = model.refreshed(fill_cells(train, answers))
-            refined = Refined(current, answers, strength if dialogue else 0)
-            lists = refined.recommend(n, answerable.users.ids, details=round_ == 1)
-            if round_ == 1:
-                self.fallback_share = float(lists["fallback"].mean())
+        for round_ in range(1, rounds + 1):
+            lists, so_far = shown[shown["round"] == round_], shown["item"][shown["round"] <= round_]
             precision = user_metrics(lists, answerable, n, metrics="precision")
-            filled = len(answers) if fill else 0
-            replies = people.answers(lists).assign(round=round_)
-            answers = pd.concat([answers, replies], ignore_index=True)
-
             precisions.append(precision[["user", "precision"]].assign(round=round_))
             rows.append(
                 {
                     "round": round_,
                     "precision": precision["precision"].mean(),
-                    "rejected": (replies["answer"] == NOT_INTERESTED).mean(),
-                    "catalogue_coverage": answers["item"].nunique() / len(train.items),
-                    "density": train.density * (1 + filled / len(train)),
+                    "rejected": (lists["answer"] == NOT_INTERESTED).mean(),
+                    "catalogue_coverage": so_far.nunique() / len(train.items),
+                    "density": train.density * (1 + fill * (len(so_far) - len(lists)) / len(train)),
                 }
             )
-        self.rounds, self.answers = pd.DataFrame(rows), answers
-        self.errors = pair_errors(current, reserved)
+        self.rounds, self.answers = pd.DataFrame(rows), shown[["user", "item", "answer", "round"]]
+        self.per_user, self.fill = pd.concat(precisions, ignore_index=True), fill
+        self.fallback_share = float(model.recommend(n, users, details=True)["fallback"].mean())
+        self.errors = pair_errors(getattr(last, "model", last), reserved)
         self.mae = float(self.errors["error"].mean())
         self.pair_coverage = float(1 - self.errors["fallback"].mean())
-        self.per_user = pd.concat(precisions, ignore_index=True)
 
     def _repr_html_(self) -> str:
         return self.rounds.to_html(index=False)
