@@ -29,7 +29,6 @@ from poprec.report.tables import heading
 __all__ = ["FIGURES", "drawing_of", "export"]
 
 Look = str | Style
-_VERDICTS = {"holds": ("#BFDDF0", "black"), "fails": ("#A84300", "white"), "": ("#FAFAFA", GREY)}
 
 FIGURES: dict[str, Callable[..., PaperFigure]] = {}
 """The drawings by name, from which a run's figures can be redrawn without its notebooks."""
@@ -99,7 +98,7 @@ def fig1(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, better, worse, equal, and any reading. Bars leave out the ties."""
     counts = table.set_index("dataset")[["better", "worse"]]
     shares = (100 * counts.div(counts.sum(axis=1), axis=0)).fillna(0)
-    names = [draw.wrapped(name, 48 // len(table)) for name in table["dataset"]]
+    names = [draw.wrapped(name, max(48 // len(table), 12)) for name in table["dataset"]]
     ties = [f"{name}\n{tied:.1f}% ties" for name, tied in zip(names, table["equal"], strict=True)]
     with canvas(style, 28 if resolve(style).column > 8 else 18, wide=len(table) > 4) as figure:
         axes = figure.subplots()
@@ -150,22 +149,24 @@ def _against(table: pd.DataFrame) -> str:
 
 @drawing
 def readings(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
-    """Columns: reading, and those of `saia.statements`. A test that is not distinct is pale."""
-    table = table.assign(x=draw.places(table, "dataset"), y=draw.places(table, "reading"))
-    names, statements = table["dataset"].unique(), table.groupby("statement", sort=False)
-    with canvas(style, 3 + len(statements) * (2.5 + 1.4 * table["y"].nunique()), True) as figure:
-        grid = figure.subplots(len(statements), sharex=True, sharey=True, squeeze=False)
-        for axes, (statement, rows) in zip(grid.flat, statements, strict=True):
+    """Columns: reading, and those of `saia.statements`."""
+    fills = {"holds": "#86C2E8", "fails": "#A84300", "no test of its own": "#FAFAFA"}
+    table = table.assign(verdict=table["verdict"].where(table["distinct"], "no test of its own"))
+    table["x"], table["y"] = draw.places(table, "dataset"), draw.places(table, "reading")
+    looks = {v: {"color": fills.get(v, "#DDDDDD"), "marker": "s"} for v in table["verdict"]}
+    with canvas(style, 15 + 5.2 * table["reading"].nunique(), wide=True) as figure:
+        grid = figure.subplots(table["statement"].nunique(), sharex=True, sharey=True)
+        for axes, (title, rows) in zip(grid, table.groupby("statement", sort=False), strict=True):
             for row in rows.itertuples():
-                fill, ink = _VERDICTS.get(row.verdict if row.distinct else "", ("#E8E8E8", "k"))
-                value = f", {row.value:.3f}" if row.distinct and pd.notna(row.value) else ""
-                text = row.verdict.removeprefix("true ") + value.replace("-", "−")
-                axes.barh(row.y, 0.98, 0.9, row.x - 0.49, color=fill)
+                axes.barh(row.y, 0.98, 0.9, row.x - 0.49, color=looks[row.verdict]["color"])
+                text = "–" if pd.isna(row.value) else f"{row.value:.3f}".replace("-", "−")
+                ink = "white" if row.verdict == "fails" else "black"
                 axes.text(row.x, row.y, text, color=ink, ha="center", va="center_baseline")
-            axes.set(title=statement, xlim=(-0.5, len(names) - 0.5), frame_on=False)
-            axes.set_xticks(range(len(names)), [draw.wrapped(n, 72 // len(names)) for n in names])
+            axes.set(title=title, xmargin=0, frame_on=False)
             axes.tick_params(length=0, grid_alpha=0)
+        draw.name_steps(axes, table["dataset"], draw.letters(figure, margin=16))
         draw.name_rows(figure, table["reading"])
+        draw.legend(figure, looks, linestyle="none", markersize=figure.style.font_size)
     return figure
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_hex
 from matplotlib.text import Text
 from scipy import stats
 
@@ -112,6 +113,10 @@ def test_the_figures_name_their_reading_and_show_each_verdict():
     tables = {"wins": saia.statements(wins, 20), "losses": saia.statements(losses, 20)}
     grid = figures.readings(pd.concat(tables, names=["reading"]).reset_index("reading"))
     cells = [[text.get_text() for text in axes.texts] for axes in grid.axes]
-    assert cells[0] == ["holds, 1.000", "fails, 0.000"]
-    assert cells[2:] == [["holds", "fails"], ["by construction"] * 2]
+    assert cells[0] == ["1.000", "0.000"]
+    [legend] = grid.legends
+    keys = zip(legend.legend_handles, legend.texts, strict=True)
+    verdict_of = {to_hex(key.get_color()): text.get_text() for key, text in keys}
+    filled = [[verdict_of[to_hex(bar.get_facecolor())] for bar in a.patches] for a in grid.axes]
+    assert filled == [["holds", "fails"]] * 2 + [["no test of its own"] * 2] * 2
     assert [name.get_text() for name in grid.axes[0].get_yticklabels()] == ["wins", "losses"]
