@@ -23,7 +23,7 @@ TOLERANCE = 0.03
 def arguments(description: str, jobs: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("job", nargs="?", choices=jobs, help="run only this, and write no table")
-    parser.add_argument("--data-dir", help="where Epinions is, or is downloaded to")
+    parser.add_argument("--data-dir", help="where the data is, or is downloaded to")
     return parser.parse_args()
 
 

@@ -16,7 +16,7 @@ from measuring import agree, duration, in_turn, machine, marked, publish, times
 from poprec.models.base import Predictor
 
 SMALL = (10_000, 20_000, 100_000)
-TARGET = 15
+TARGET, LONG_TAIL_TARGET = 15, 20
 POPULARITY = {"even": 0.0, "long tail": 1.0}
 LISTING = (poprec.TopPop, poprec.ItemKNN, poprec.UserKNN, poprec.RP3beta)
 FACTORISING = (poprec.IALS, poprec.BPR)
@@ -51,6 +51,7 @@ def fit_and_predict(kind: type[Predictor], scale: int, skew: float) -> None:
     agree(poprec.rating_errors(kind().fit(train), test)["mae"] < 2, "an error under two stars")
 
 
+@cache
 def growth(job: Job, kind: Kind, popularity: str, repeats: int) -> float:
     skew = POPULARITY[popularity]
     shop_split(10, skew)
@@ -86,6 +87,11 @@ def main(names: list[str]) -> None:
             worst = max(growth(job, kind, popularity, repeats) for popularity in POPULARITY)
             cells.append(f"{kind.__name__} {marked(times(worst), worst <= TARGET)}")
         rows.append((title, ", ".join(cells)))
+    cells = []
+    for kind in (kind for kind in FACTORISING if kind.__name__ in names or not names):
+        ratio = growth(fit_and_list, kind, "long tail", 1)
+        cells.append(f"{kind.__name__} {marked(times(ratio), ratio <= LONG_TAIL_TARGET)}")
+    rows.insert(1, ("The same, with a long tail", ", ".join(cells)))
     if not names:
         caption = f"One list by Eq. 5 from 80,000 items allocates {one_list_memory():.0f} MB. "
         table = pd.DataFrame(rows, columns=["job", "growth"])

@@ -12,7 +12,7 @@ from scipy import sparse
 import poprec
 from clicks import DATASETS, arguments, as_accurate, learned, split
 from measuring import THREADS, Race, duration, machine, once, publish, reported, speedup
-from poprec.evaluation.tuning import combinations
+from poprec.evaluation.grids import combinations
 from poprec.evaluation.validation import validation_split
 
 TARGET = 3
@@ -38,7 +38,8 @@ def trials(name: str, density: float) -> Iterator[tuple[Any, dict[str, Any]]]:
             continue
         if name == "iALS":
             kind, weight = irspack.IALSRecommender, each["unobserved_weight"]
-            settings = {"n_components": 64, "train_epochs": each["epochs"], "alpha0": weight}
+            settings = {"n_components": each["factors"], "train_epochs": each["epochs"]}
+            settings["alpha0"] = weight
             settings["reg"] = each["shrinkage"] * density / (density + weight)
         elif name == "RP3beta":
             kind = irspack.RP3betaRecommender
