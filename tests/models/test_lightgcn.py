@@ -319,6 +319,17 @@ def test_weights_that_would_never_be_trained_are_refused(small, monkeypatch):
     assert losses[-1] < losses[0]
 
 
+def test_a_loss_may_change_the_batchs_vectors_in_place(small, monkeypatch):
+    def loss(_, batch):
+        return (
+            batch.user_vectors * batch.positive_vectors
+        ).sum() - batch.negative_vectors.relu_().sum()
+
+    monkeypatch.setattr(Biased, "loss", loss)
+    losses = Biased(**QUICK).fit(small).losses_
+    assert losses[-1] < losses[0]
+
+
 def test_a_fit_on_the_cpu_leaves_the_seed_of_a_gpu_alone(small, monkeypatch):
     seeds = []
     for name in ("manual_seed", "manual_seed_all"):

@@ -15,7 +15,7 @@ def test_each_user_gets_the_items_that_they_lack_in_proportion_to_a_power(power)
     # On a scale of two values the lower is no interaction, so user 2 has no item at all.
     cells = [(u, i, int(has[u, i])) for u, i in rng.permutation(list(np.ndindex(has.shape)))]
     train = synthetic.of(cells).interactions
-    drawn = Negatives(train, power).draw(np.arange(30), 20_000, rng)
+    drawn = Negatives(train, rng, power).draw(np.arange(30), 20_000)
     shares = np.array([np.bincount(row, minlength=12) for row in drawn]) / 20_000
     weights = ~has * has.sum(axis=0) ** float(power)
     assert not shares[has].any()
@@ -25,5 +25,5 @@ def test_each_user_gets_the_items_that_they_lack_in_proportion_to_a_power(power)
 @pytest.mark.parametrize("power", [-1000, 1000])
 def test_an_extreme_power_still_draws_no_item_of_the_user(small, power):
     users = np.arange(len(small.users))
-    drawn = Negatives(small, power).draw(users, 200, np.random.default_rng(0))
+    drawn = Negatives(small, np.random.default_rng(0), power).draw(users, 200)
     assert not small.rated.toarray()[users[:, None], drawn].any()

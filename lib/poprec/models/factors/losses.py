@@ -93,7 +93,7 @@ class MACR(LightGCN):
     group: Annotated[int, Field(ge=1, le=16_384)] = 8
 
     grid: ClassVar[dict[str, list[Any]]] = {
-        "c": [0, 3, 7, 10, 14, 20, 40],
+        "c": [0, 5, 10, 15, 20, 40],
         "regularisation": [0.00001, 0.001],
     }
     patience = 40  # its lists are the popular items for many epochs, before they improve

@@ -78,8 +78,7 @@ class Batch:
     def draw_items(self, count: Count, power: FiniteFloat = 0) -> Tensor:
         """A row of `count` more items for each triple, none of which its user has. They are drawn
         with replacement, in proportion to n^power, where n is at least 1."""
-        trainer = self._trainer
-        items = trainer.negatives(power).draw(self.users.cpu().numpy(), count, trainer.item_rng)
+        items = self._trainer.negatives(power).draw(self.users.cpu().numpy(), count)
         return torch.from_numpy(items).to(self.users.device)
 
     def scores(self, items: Tensor) -> Tensor:
@@ -100,10 +99,10 @@ class Batch:
         return self._trainer.graph.scores(self._table, self.users, self._rows[1:])
 
     @cached_property
-    def _vectors(self) -> tuple[Tensor, ...]:
+    def _vectors(self) -> list[Tensor]:
         """In one look-up, since the gradient of each is as large as the table."""
-        vectors = self._table.index_select(0, self._rows.ravel())
-        return vectors[:, : self._trainer.model.factors].chunk(3)
+        vectors = self._table.index_select(0, self._rows.ravel())[:, : self._trainer.model.factors]
+        return [each.clone() for each in vectors.chunk(3)]  # a loss may change one in place
 
 
 class Trainer:
@@ -114,7 +113,7 @@ class Trainer:
             raise SettingsError('PyTorch finds no GPU here. Use device="cpu".')
         train, k = model.train.interactions, model.factors
         self.model, self.rng = model, np.random.default_rng(model.seed)
-        self.negatives, self.item_rng = cache(partial(Negatives, train)), self.rng.spawn(1)[0]
+        self.negatives = cache(partial(Negatives, train, self.rng.spawn(1)[0]))
         self.counts = self._tensor(train.user_counts), self._tensor(train.item_counts)
         start = self.rng.standard_normal((sum(train.matrix.shape), k), np.float32) * 0.1 / k**0.5
         # The columns that fill up a row for the kernels get no gradient, and so they stay 0.
@@ -184,10 +183,9 @@ class Trainer:
 
     def _refuse_untrained(self, loss: Tensor, final: Tensor) -> None:
         """Weights that Adam does not know would keep their random start, and not be saved."""
-        known, steps = {id(each) for each in (final, *self.parameters.values())}, [loss.grad_fn]
-        seen = {None, loss.grad_fn}
-        for step in filter(None, steps):
-            if hasattr(step, "variable") and id(step.variable) not in known:
+        known, steps, seen = {final, *self.parameters.values()}, [loss.grad_fn], set()
+        for step in filter(None, steps):  # back through the calculation, to each tensor it began at
+            if getattr(step, "variable", final) not in known:
                 raise SettingsError(
                     f"{type(self.model).__name__}.loss uses weights that would never be trained, "
                     "such as a torch.nn.Linear's. Return their start from initial_parameters, and "
@@ -212,13 +210,13 @@ def trainer(model: "LightGCN") -> Iterator[Trainer]:
     torch.set_num_threads(1)
     # A user's loss may draw from torch's global generator. Ours do not, so threads can share it.
     own_code = not model.thread_safe
-    gpus = [torch.cuda.current_device()] if model.device != "cpu" and torch.cuda.is_available() else []
+    gpus = ["cuda"] if model.device != "cpu" and torch.cuda.is_available() else []
     try:
         with torch.random.fork_rng(gpus, enabled=own_code), torch.enable_grad():
             if own_code:  # torch.manual_seed would reseed every GPU, also in a fit on the CPU
                 torch.default_generator.manual_seed(model.seed)
-                for gpu in gpus:
-                    torch.cuda.default_generators[gpu].manual_seed(model.seed)
+            if own_code and gpus:
+                torch.cuda.manual_seed(model.seed)
             yield Trainer(model)
     finally:
         torch.set_num_threads(threads)
