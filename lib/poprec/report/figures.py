@@ -213,7 +213,8 @@ def rounds(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
 def round_gains(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, similarity, variant, round, gain; and for bars gain_low, gain_high."""
     y = ("gain", "Precision@10 less page down's")
-    return curves(table, style, ("round", "Round"), y, "variant", "similarity", step=0.07)
+    table = table.assign(dataset=table["dataset"] + ", " + table["similarity"])
+    return curves(table, style, ("round", "Round"), y, "variant", step=0.07)
 
 
 @drawing

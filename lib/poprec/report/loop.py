@@ -65,9 +65,9 @@ class LoopResults(StudyResults):
             draw = int(pd.util.hash_pandas_object(shown[["item", "answer"]]).sum())
             listing = replace(listing, seeds=[*listing.seeds, draw])
         for number, results in {0: self, **self.by_round}.items():
-            results.open(name, [seed], test)
+            if name not in results._open or results._open[name][0] is not test:
+                results.open(name, [seed], test)
             results.add(name, seed, label, replace(listing, lists=lists[number]), None)
-            results.close()
 
 
 @checked_arguments
@@ -134,4 +134,6 @@ def simulate(
         for _, label, listing in done:
             test = held_out or Answers(start, listing.lists, relevant)
             loop._add_loop(name, seed, label, listing, test)
+    for results in (loop, *loop.by_round.values()):
+        results.close()
     return loop
