@@ -75,7 +75,7 @@ def drawn(rng):
     if rng.random() < 0.6:
         grid = {setting: values[rng.integers(2) :]}
         metric = ["ndcg", "recall", poprec.Goal("aplt", within=0.2)][rng.integers(3)]
-        words |= {"grid": grid, "tune": metric}
+        words |= {"grid": grid} | ({} if metric == "ndcg" else {"tune": metric})
         method = poprec.Tuned(kind(**fixed), grid, metric)
     else:
         words |= {setting: values[rng.integers(3)]}
@@ -120,7 +120,7 @@ def test_a_method_gives_the_same_table_by_every_route(draw, parts, tmp_path):
         tables[form, "trials"] = poprec.run_trials(methods, {"d": parts}, **options).summary()
         if form == [*forms, "loaded"][draw % 4]:  # a sweep is slower, so the forms take turns
             tables[form, "sweep"] = swept(methods, parts, tmp_path, **options).table().data
-            if draw % 4 == 1:
+            if form == "words":
                 again = poprec.sweep(with_data(tmp_path / "sweep", parts), tmp_path / "again")
                 tables[form, "plan as run"] = again.table().data
     first = tables["words", "compare"][["method", "metric", *NUMBERS]]
@@ -223,6 +223,42 @@ def test_no_route_tests_on_the_validation_set(parts, tmp_path):
                 route({"It": method})
 
 
+def test_settings_beside_a_winner_or_a_model_with_its_own_ratings_are_refused(parts):
+    winner = poprec.tune(poprec.PureSVD(), parts[0], {"factors": [2, 5]}).model
+    own = poprec.EASE().fit(parts[0].at_least(4))
+    for words in (
+        {"method": winner, "factors": 2},
+        {"method": own, "regularisation": 300},
+        {"method": poprec.XQuAD(own), "regularisation": 300},
+    ):
+        with pytest.raises(SettingsError, match="would undo that"):
+            poprec.compare([words], *parts)
+    table = poprec.compare({"all": {"method": poprec.XQuAD(own), "weight": 0}, "own": own}, *parts)
+    assert table.data.set_index(["metric", "method"])["difference"]["ndcg"].to_dict() == {
+        "all": 0,
+        "own": 0,
+    }
+
+
+def test_a_winner_of_other_ratings_is_tuned_again(parts):
+    grid = {"factors": [1, 2, 5, 30]}
+    winner = poprec.tune(poprec.PureSVD(), synthetic.ratings(users=90), grid).model.fit(parts[0])
+    assert len(poprec.run_trials([winner], {"d": parts}).choices) == 1
+
+
+def test_own_ratings_and_all_ratings_never_share_a_row(parts):
+    train = poprec.Ratings(parts[0].to_frame(), scale=(1, 5))
+    model = poprec.EASE().fit(train.subset(np.arange(len(train)) % 9 > 0))
+    splits = {0: (train, parts[1]), 1: poprec.split(synthetic.ratings(users=90), seed=6)}
+    with pytest.raises(SettingsError, match="only some of the splits"):
+        poprec.run_trials([model], {"d": splits})
+
+
+def test_a_grid_inside_a_model_tunes_it(parts):
+    words = {"method": "xQuAD", "model": {"method": "EASE", "grid": {"regularisation": [1, 2]}}}
+    assert "regularisation = " in poprec.run_trials([words], {"d": parts}).choices["chosen"].item()
+
+
 def test_a_winner_of_a_function_is_saved_without_it_and_still_has_no_test(parts, tmp_path):
     def items(lists, test, train):
         return lists["item"].nunique()
@@ -230,6 +266,7 @@ def test_a_winner_of_a_function_is_saved_without_it_and_still_has_no_test(parts,
     winner = poprec.tune(poprec.PureSVD(), parts[0], {"factors": [2, 5]}, metric=items).model
     methods = {"TopPop": "TopPop", "It": reloaded(winner, tmp_path)}
     assert poprec.compare(methods, *parts).data["p_value"].isna().all()
+    assert swept(methods, parts, tmp_path, seeds=1).table().data["p_value"].isna().all()
     with pytest.raises(SettingsError, match="tuned with a function"):
         poprec.compare(methods, *parts, seeds=2)
 

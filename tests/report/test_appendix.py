@@ -76,6 +76,32 @@ def test_the_table_shows_each_level_and_no_test_for_a_method_that_misses_it(clic
     assert "with the level APLT ≥ 0.3" in table.caption and "† misses the level" in table.caption
 
 
+def test_a_winner_keeps_its_level_and_the_reference_is_a_method_that_reaches_it(clicks):
+    weak = poprec.tune(poprec.Discounted(), clicks[0], {"power": [0, 0.01]}, metric=EQUAL_BIAS)
+    table = poprec.compare({"weak": weak.model, "EASE": "EASE", "TopPop": "TopPop"}, *clicks)
+    assert list(table.cells.index) == ["weak†", "EASE", "TopPop"]
+    assert set(table.data["reference"]) == {"EASE"} and "aplt" in table.data["metric"].tolist()
+    assert "with the level" not in table.caption and "weak: tuned for APLT ≥ 0.3." in table.caption
+
+
+def test_the_appendix_keeps_two_settings_of_one_name_and_survives_a_failed_seed(small):
+    @dataclass
+    class Frail(poprec.TopPop):
+        seed: int = 0
+
+        def score(self, users):
+            return self.train.item_counts * (np.nan if self.seed == 1 else 1)
+
+    inner = {"method": "xQuAD", "model": Frail, "grid": {"weight": [0.1, 0.2]}}
+    method = {"method": "Calibrated", "model": inner, "grid": {"weight": [0.7, 0.8]}}
+    table = poprec.run_trials([method], {"d": poprec.split(small)}, seeds=3).tuning().data
+    assert table.set_index("setting")["grid"].to_dict() == {
+        "model.weight": "0.1, 0.2",
+        "weight": "0.7, 0.8",
+    }
+    assert table["winners by seed"].str.contains(", –, ").all()
+
+
 @pytest.mark.parametrize("given", [{"aplt": 30}, {"popularity_lift": 0}, {"aplt": "x"}, 0.3])
 def test_a_level_that_makes_no_sense_is_refused(given):
     with pytest.raises(SettingsError):
@@ -94,7 +120,7 @@ def plan_for(folder):
         "TopPop",
         {"method": "PureSVD", "grid": {"factors": [1, 2]}},
         {"method": "xQuAD", "model": "EASE", "weight": [0.2, 0.6]},
-        poprec.Tuned(poprec.RP3beta(), {"beta": [0, 0.5]}, "recall", n=5),
+        {"method": "RP3beta", "grid": {"beta": [0, 0.5]}, "tune": "recall", "tuning": {"n": 5}},
     ]
     datasets = [{"ratings": folder / "log.csv", "split": "latest", "count": 3}]
     return {"datasets": datasets, "methods": methods, "seeds": 2, "notes": False, "figures": False}

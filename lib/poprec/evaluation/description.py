@@ -60,7 +60,8 @@ class Tuned:
         """Whether each trial finds its best epoch, up to the model's `epochs`. It does if the
         model allows it, unless the grid names `epochs`, or only a re-ranker's settings."""
         model, searched = self.model, values_in(combinations(self.values)).keys()
-        tunes_learner = not isinstance(model, Wrapper) or bool(searched - model.settings().keys())
+        wrappers = [each for each in chain(model) if isinstance(each, Wrapper)]
+        tunes_learner = not wrappers or bool(searched - {k for w in wrappers for k in w.settings()})
         can_stop = getattr(learner(model), "stops_early", False)
         return can_stop and tunes_learner and "epochs" not in searched
 
@@ -116,11 +117,19 @@ def seeded(method: Method, seed: int) -> Method:
 
 
 # A winner's `_origin` is made of dicts, lists and models, so that it is saved with the winner.
-def remembering(winner: Recommender, method: Tuned, seeds: list[int]) -> Recommender:
+def remembering(
+    winner: Recommender, method: Tuned, seeds: list[int], misses_level: bool = False
+) -> Recommender:
     """The winner, which now knows how it was chosen. Its clones do not."""
     can_repeat = all(origin["method"] for origin in origins(method))
     table, validation = _table(method) if can_repeat else None, [*validations(method)]
-    vars(winner)["_origin"] = {"seeds": seeds, "validation": validation, "method": table}
+    vars(winner)["_origin"] = {
+        "seeds": seeds,
+        "validation": validation,
+        "method": table,
+        "misses_level": misses_level,
+        "ratings": winner.train.checksum(),
+    }
     return winner
 
 
@@ -150,7 +159,15 @@ def tuning_seeds(method: Method) -> list[int]:
 def validations(method: Method) -> Iterator[Validation]:
     """What a method names as its validation sets, and what its winners were chosen on."""
     yield from (each.validation for each in chain(method) if isinstance(each, Tuned))
-    yield from (each for origin in origins(method) for each in origin["validation"])
+    for model in map(model_of, chain(method)):  # also a winner that is tuned further
+        yield from vars(model).get("_origin", {}).get("validation", ())
+
+
+def goals_of(method: Method) -> list[Goal]:
+    """The goals with levels that a method is tuned for, or that chose its winners."""
+    metrics = [each.metric for each in chain(method) if isinstance(each, Tuned)]
+    metrics += [origin["method"]["metric"] for origin in origins(method) if origin["method"]]
+    return [each for each in map(objective, metrics) if isinstance(each, Goal) and each.given]
 
 
 def with_its_tuning(method: Method) -> Any:

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,9 @@ Finished = pd.DataFrame | Listing | PoprecError
 
 TUNING_OPTIONS = ("n", "validation", "relevant", "users")
 """The arguments of `Tuned` that a table gives under `tuning`."""
+
+_SINGLE = ("grid", "name")
+"""The keys whose value stands for itself alone."""
 
 CLASSES = {type(model).__name__: type(model) for model in METHODS.values()}
 
@@ -102,7 +105,7 @@ def _spelt_out(words: Any, read_scores: Callable[[Any], Scores]) -> list[dict[st
         table["method"] = read_scores(table.pop("scores"))
     if "method" not in table:
         raise SettingsError(f"A table in methods needs `method` or one file of `scores`: {table}.")
-    values = {key: [value] if key == "grid" else _values(value) for key, value in table.items()}
+    values = {key: [value] if key in _SINGLE else _values(value) for key, value in table.items()}
     if "model" in values:
         bases = (_spelt_out(each, read_scores) for each in values["model"])
         values["model"] = [base for each in bases for base in each]
@@ -118,7 +121,8 @@ def _values(setting: Any) -> list[Any]:
     return [None if isinstance(value, str) and value == "all" else value for value in values]
 
 
-def _entry(table: dict[str, Any]) -> Entry:
+def _entry(table: dict[str, Any], within: str = "") -> Entry:
+    """`within` is the re-ranker that passed on some of the settings, for the messages."""
     settings = dict(table)
     given, name, version = (settings.pop(key, None) for key in ("method", "name", "version"))
     method, name = _method(given), name and str(name)
@@ -134,26 +138,32 @@ def _entry(table: dict[str, Any]) -> Entry:
         words = {"tune": method.metric} | ({"model": base} if method.base else {})
         return Entry(method, kind, name, words, version, base, is_object=True)
 
-    grid, options = settings.pop("grid", None), settings.pop("tuning", {})
-    if not (isinstance(options, Mapping) and options.keys() <= {*TUNING_OPTIONS}):
-        raise SettingsError(f"{kind}: tuning is a table of {', '.join(TUNING_OPTIONS)}.")
-    goal = _goal(settings.pop("tune", grid is not None or bool(options)))
+    tuning = {key: settings.pop(key) for key in settings.keys() & {"tune", "grid", "tuning"}}
+    goal = _goal(tuning.get("tune", bool(tuning)))
     # A base that the user chose, by name or inside a model, is tuned only if they say so.
     tunes_base = bool(goal) and "model" not in settings and not isinstance(given, Recommender)
-    for_base = {"tune": tunes_base, "version": version} | (
-        {"tuning": options} if tunes_base else {}
-    )
-    model, base = _with_settings(kind, method, settings, for_base)
+    for_base = {"tune": True, "tuning": tuning.get("tuning", {})} if tunes_base else {}
+    model, base = _with_settings(within or kind, method, settings, for_base | {"version": version})
     tuned_base = base.method if base and isinstance(base.method, Tuned) else None
     method = Tuned(model, {}, base=tuned_base) if tuned_base else model
     if goal:
-        grid = own_grid(model) if grid is None else _checked_grid(kind, model, grid, settings)
-        tuned = Tuned(model, grid, goal, tuned_base, fixed=tuple(settings), **options)
+        tuned = replace(_tuned(kind, model, goal, tuning, settings), base=tuned_base)
         if tuned.has_choice or (tunes_base and tuned_base):
             method, settings["tune"] = tuned, goal
-        elif "grid" in table:
-            raise SettingsError(f"{kind}: a grid needs two or more values to choose from.")
     return Entry(method, kind, name, settings, version, base, is_object=method is given)
+
+
+def _tuned(
+    kind: str, model: Recommender, goal: Objective, tuning: dict[str, Any], fixed: dict[str, Any]
+) -> Tuned:
+    grid, options = tuning.get("grid"), tuning.get("tuning", {})
+    if not (isinstance(options, Mapping) and options.keys() <= {*TUNING_OPTIONS}):
+        raise SettingsError(f"{kind}: tuning is a table of {', '.join(TUNING_OPTIONS)}.")
+    values = own_grid(model) if grid is None else _checked_grid(kind, model, grid, fixed)
+    tuned = Tuned(model, values, goal, fixed=tuple(fixed), **options)
+    if grid is not None and not tuned.has_choice:
+        raise SettingsError(f"{kind}: a grid needs two or more values to choose from.")
+    return tuned
 
 
 def _with_settings(
@@ -162,32 +172,35 @@ def _with_settings(
     """The model with these settings, and the entry of its base. A `model` becomes an entry."""
     if settings.keys() & SEED_SETTINGS:
         raise SettingsError(f"{kind}: give seeds for the whole study, as `seeds`.")
+    has_own_ratings = "_train" in vars(model) and model.train.is_selection
+    if settings and ("_origin" in vars(model) or has_own_ratings):
+        raise SettingsError(
+            f"{kind} is tuned, or fitted on ratings of its own, and settings would undo that. "
+            "Give the model alone, or its clone() with the settings."
+        )
     inner, own = settings.get("model"), {k: v for k, v in settings.items() if k != "model"}
     if not isinstance(model, Wrapper):
         if inner:
             raise SettingsError(f"{kind} is not a re-ranker, so it takes no model.")
-        base = model.base if for_base["tune"] else None
+        base = model.base if "tune" in for_base else None
         of_base = {k: v for k, v in own.items() if base and k in base.settings()}
-        return _configured(kind, model, own), _base_entry(base, for_base | of_base)
-    passed_on = {k: v for k, v in own.items() if k not in model.settings()}
-    if inner:
-        settings["model"] = _entry(inner)
-    _configured(kind, model, own | ({"model": settings["model"].model} if inner else {}))
-    entry = _base_entry(model.model, for_base | (inner or {}) | passed_on)
+        return _configured(kind, model, own), _base_entry(base, for_base | of_base, kind)
+    passed_on = {k: own.pop(k) for k in [*own] if not hasattr(model, k)}
+    entry = _base_entry(model.model, for_base | (inner or {}) | passed_on, kind * bool(passed_on))
     assert entry
-    if own or inner:
-        model = _configured(kind, model, {k: own[k] for k in own.keys() - passed_on.keys()})
-        model = model.around(entry.model)  # which keeps a fitted base fitted
-    return model, entry
+    if inner:
+        shown = {k: v for k, v in entry.settings.items() if k not in passed_on}
+        settings["model"] = replace(entry, settings=shown)
+    return _configured(kind, model, own, entry.model) if settings else model, entry
 
 
-def _base_entry(base: Any, words: dict[str, Any]) -> Entry | None:
+def _base_entry(base: Any, words: dict[str, Any], within: str = "") -> Entry | None:
     """A base that is one of METHODS goes by that name."""
     if base is None:
         return None
     name = None if "method" in words else _names().get(settings_key(model_of(base)))
-    by_name = name and words.get("tune")  # so that its own base is tuned too
-    entry = _entry({"method": name if by_name else base} | words)
+    by_name = name and "tune" in words  # so that its own base is tuned too
+    entry = _entry({"method": name if by_name else base} | words, within)
     entry.kind = name or entry.kind
     return entry
 
@@ -197,9 +210,12 @@ def _names() -> dict[Any, str]:
     return {settings_key(model): name for name, model in reversed(METHODS.items())}
 
 
-def _configured(kind: str, model: Recommender, settings: dict[str, Any]) -> Recommender:
+def _configured(
+    kind: str, model: Recommender, settings: dict[str, Any], base: Recommender | None = None
+) -> Recommender:
     try:
-        return model.clone(**settings) if settings else model
+        model = model.clone(**settings) if settings else model
+        return model.around(base) if base else model  # which keeps a fitted base fitted
     except pydantic.ValidationError as error:
         raise SettingsError(f"{kind}: {explain(error)}") from None
     except (TypeError, SettingsError) as error:

@@ -53,7 +53,7 @@ def training_set(model: Recommender, train: Ratings, tests: Sequence[Ratings]) -
     overlaps = [bool(is_in(own, test).any()) for test in tests] or [not shared.all()]
     if shared.any() and not any(overlaps):
         return own
-    if own.is_selection:
+    if own.is_selection or (shared.any() and own.implicit and not train.implicit):
         raise SettingsError(
             f"This {type(model).__name__} is fitted on a part of another training set, which may "
             "hold test ratings here. Test it on the split that it came from, or give its clone() "

@@ -6,6 +6,8 @@ from numbers import Number
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from poprec.models.base import Recommender
 from poprec.models.configurable import is_built_in
 from poprec.models.scores import Scores
@@ -26,6 +28,8 @@ def parts(value: Any, with_fits: bool = True) -> Iterator[Any]:
             inner = list(value.items())
         case list() | tuple() | range():
             inner = value
+        case np.ndarray() if value.size <= 1000:  # such as a grid from np.linspace
+            inner = [value.tolist(), str(value.dtype)]
         case _ if is_dataclass(value) and is_built_in(type(value).__module__):  # Tuned and Goal
             inner = [type(value), vars(value)]
         case _:

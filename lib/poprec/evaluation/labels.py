@@ -95,7 +95,8 @@ def in_full(entry: Entry) -> str:
     if entry.base:
         settings["model"] = in_full(entry.base)
     version = "" if entry.version is None else f", version {entry.version}"
-    return f"{type(entry.model).__name__}({in_words(settings)}){version}"
+    goal = f", tuned for {_plain(entry.method.metric)}" if isinstance(entry.method, Tuned) else ""
+    return f"{type(entry.model).__name__}({in_words(settings)}){goal}{version}"
 
 
 def _differing(entries: Iterable[Entry]) -> dict[str, set[str]]:

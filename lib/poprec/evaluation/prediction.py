@@ -63,6 +63,8 @@ def learning_curve(model: Recommender, train: Ratings, test: Ratings) -> pd.Data
         rows.append(row)
 
     fitted = (inner if inner is model else inner.clone())._fit_watched(train, measure)
+    if not rows:
+        raise SettingsError(f"{type(inner).__name__}.learn must call super().learn for a curve.")
     losses = {"loss": fitted.losses_} if hasattr(fitted, "losses_") else {}
     return pd.DataFrame(rows).assign(**losses)
 

@@ -153,6 +153,12 @@ class Results:
         self.trials[dataset, method, seed] = kept
         if listing.lists is None:
             return
+        first = next((each for each in self._done(dataset, method)), kept).listing
+        if bool(first.own_ratings) != bool(listing.own_ratings):
+            raise SettingsError(
+                f"{method} is fitted on ratings of its own, which suit only some of the splits of "
+                f"{dataset}. Test it on the split that it came from, or give its clone()."
+            )
         (held_out, items), cutoffs = self._open[dataset], np.array(self.at)
         wanted = METRICS | self.measures if self._every_mean else self.measures
         means_only = wanted.keys() - self.measures.keys()
@@ -327,7 +333,8 @@ class Results:
             settings = rows.set_index("method")["on an edge"].str.split(", ").explode()
             by_method = settings[settings != ""].groupby("method", sort=False).unique()
             if edges := [f"{method} ({', '.join(names)})" for method, names in by_method.items()]:
-                sentences.append(f"Winners on an edge of their grid: {'; '.join(edges)}.")
+                where = f" on {dataset}" if len(self.datasets) > 1 else ""
+                sentences.append(f"Winners on an edge of their grid{where}: {'; '.join(edges)}.")
         return sentences
 
     @property

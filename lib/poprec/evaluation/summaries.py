@@ -76,9 +76,10 @@ def user_group_names(results: Results, dataset: str) -> list[str]:
 def references(results: Results, dataset: str, reference: str | None) -> dict[str, str]:
     """For each method that has a result, the one that it is tested against.
 
-    If that one has no result, the first method takes its place.
+    If that one has no result, the first method takes its place: the first that reaches its level.
     """
-    whole, first = results.with_all_methods(), results.methods(dataset)[:1]
+    whole, missing = results.with_all_methods(), results.missing_level(dataset)
+    first = sorted(results.methods(dataset), key=missing.__contains__)
     methods, tried = whole.methods(dataset), {method for _, method, _ in whole.trials}
     wanted: Mapping[str, str | None] = dict.fromkeys(methods, reference)
     if reference == OWN_MODEL and reference not in tried:

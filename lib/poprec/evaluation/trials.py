@@ -16,7 +16,9 @@ from poprec.evaluation.description import (
     Tuned,
     base_of,
     chain,
+    goals_of,
     model_of,
+    origins,
     seeded,
     tuning_seeds,
     validations,
@@ -24,7 +26,6 @@ from poprec.evaluation.description import (
 )
 from poprec.evaluation.entries import Entry, Finished, entries_of
 from poprec.evaluation.fitting import LEFT_OUT, Fitter, Outcome, is_fitted_on, training_set
-from poprec.evaluation.goals import Goal
 from poprec.evaluation.held_out import HeldOut
 from poprec.evaluation.identity import identity
 from poprec.evaluation.metrics import METRICS
@@ -81,9 +82,10 @@ def _rounds(dataset: str, split: Any, seeds: Sequence[int]) -> Iterator[tuple[li
     """Each split with its test sets by name. Its seeds run together, to share fits and threads."""
     if isinstance(split, Mapping) and (missing := [s for s in seeds if s not in split]):
         raise SettingsError(f"{dataset} has splits for the seeds {[*split]}, not for {missing}.")
-    by_seed: Any = split.get if isinstance(split, Mapping) else callable(split) and split
-    for together in progress([[s] for s in seeds] if by_seed else [[*seeds]], f"{dataset}, seeds"):
-        train, test = by_seed(together[0]) if by_seed else split
+    by_seed = split.__getitem__ if isinstance(split, Mapping) else split
+    rounds = [[seed] for seed in seeds] if callable(by_seed) else [[*seeds]]
+    for together in progress(rounds, f"{dataset}, seeds"):
+        train, test = by_seed(together[0]) if callable(by_seed) else split
         named = test.items() if isinstance(test, Mapping) else ()
         yield together, (train, {f"{dataset}, {k}": v for k, v in named} or {dataset: test})
 
@@ -94,12 +96,11 @@ def describe(results: Results, entries: Mapping[str, Entry]) -> None:
     results.meanings |= labels.meanings(entries)
     methods = {k: e.method for k, e in entries.items() if not isinstance(e.method, Finished)}
     results.bases |= _bases(methods)
-    goals = {k: m.metric for k, m in methods.items() if isinstance(getattr(m, "metric", 0), Goal)}
-    for label, goal in goals.items():
-        for name in goal.given:
+    for label, method in methods.items():
+        for goal in goals_of(method):  # the table must show the level that it reaches
             results.levels[label] = goal.level
-            results.measures[name] = METRICS[name]  # so that the table shows each method's level
-            results.without_tests.discard(name)
+            results.measures |= {name: METRICS[name] for name in goal.given}
+            results.without_tests -= goal.given.keys()
 
 
 def make_lists(
@@ -162,7 +163,7 @@ def listings_of(
                 listings[seed, name] = Listing.of(error)
             else:
                 to_fit.setdefault(train, {})[seed, name] = tuning
-        tuners = tuner = None  # type: ignore[assignment]
+    tuners = tuner = None  # type: ignore[assignment]  # frees their fits
     for train, tunings in to_fit.items():
         is_own = train is not study.train
         known = users[train.users.find(users) >= 0] if is_own and users is not None else users
@@ -174,12 +175,15 @@ def listings_of(
 
 def _tuning(method: Recommender | Tuned, tuner: Tuner, reseeds: bool) -> Tuning:
     """A method as a model with its settings chosen. A fit is kept if it needs no other seed."""
-    if (reseeds and uses_seed(method)) or not is_fitted_on(model_of(method), tuner.train):
+    is_tuned_here = all(each["ratings"] == tuner.train.checksum() for each in origins(method))
+    is_ready = is_tuned_here and is_fitted_on(model_of(method), tuner.train)
+    if not is_ready or (reseeds and uses_seed(method)):
         method = with_its_tuning(method)
         method = seeded(method, tuner.seed) if reseeds else method
     if isinstance(method, Tuned):
         return tuner.tune(method)
-    return Tuning(method, seeds=tuning_seeds(method))
+    misses_level = any(origin["misses_level"] for origin in origins(method))
+    return Tuning(method, seeds=tuning_seeds(method), misses_level=misses_level)
 
 
 def uses_seed(method: Recommender | Tuned) -> bool:

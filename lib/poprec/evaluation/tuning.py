@@ -68,10 +68,21 @@ class Tuning:
 
     def after(self, base: "Tuning") -> "Tuning":
         """Together with the tuning of the model that this one is built on."""
-        both = {"best": base.best | self.best, "grid": base.grid | self.grid}
-        both |= {name: getattr(self, name) or getattr(base, name) for name in ("cut", "curve")}
-        both |= {name: getattr(base, name) + getattr(self, name) for name in ("edges", "seeds")}
-        return replace(self, **both, seconds=base.seconds + self.seconds)  # type: ignore[arg-type]
+
+        def with_base(own: dict[str, Any], bases: dict[str, Any]) -> dict[str, Any]:
+            return {f"model.{k}" if k in self.best else k: v for k, v in bases.items()} | own
+
+        return replace(
+            self,
+            best=with_base(self.best, base.best),
+            grid=with_base(self.grid, base.grid),
+            edges=[*with_base(dict.fromkeys(self.edges), dict.fromkeys(base.edges))],
+            cut=self.cut or base.cut,
+            curve=self.curve or base.curve,
+            seeds=base.seeds + self.seeds,
+            misses_level=self.misses_level or base.misses_level,
+            seconds=base.seconds + self.seconds,
+        )
 
     def _repr_html_(self) -> str:
         verdict = f"Chosen: {in_words(self.best)}. {self.validation}"
@@ -116,7 +127,8 @@ def tune(
     """
     method = Tuned(model, grid, metric, n=n, validation=validation, relevant=relevant, users=users)
     tuning = Tuner(checked_ratings(train), seed, shown=SHOWN).tune(method)
-    tuning.model = remembering(tuning.model.clone().fit(train), method, tuning.seeds)
+    winner = tuning.model.clone().fit(train)
+    tuning.model = remembering(winner, method, tuning.seeds, tuning.misses_level)
     return tuning
 
 

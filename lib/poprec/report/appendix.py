@@ -1,7 +1,9 @@
 """The record of a study's training, for a paper's appendix: grids, curves and run times."""
 
+from collections import defaultdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from poprec.errors import SettingsError
@@ -13,7 +15,9 @@ def tuning(results: Results) -> Table:
     rows = []
     for (dataset, method), listings in _by_method(results).items():
         for setting in dict.fromkeys(name for each in listings for name in each.best):
-            edges = sum(setting in each.choice["on an edge"].split(", ") for each in listings)
+            edges = sum(
+                setting in each.choice.get("on an edge", "").split(", ") for each in listings
+            )
             rows.append(
                 {"dataset": dataset, "method": method, "setting": setting}
                 | {"grid": _grid([each.grid.get(setting, []) for each in listings])}
@@ -21,7 +25,7 @@ def tuning(results: Results) -> Table:
                 | {"on an edge": f"{edges} of {len(listings)}" if edges else "no"}
             )
     if not rows:
-        raise SettingsError('No method of this study was tuned. Give one "tune": True.')
+        raise SettingsError('This study tuned no method. Give one "tune": True, or use a Tuned.')
     caption = (
         "The values that tuning tried, and the winner with each seed. A winner on an edge is the "
         "lowest or highest value, so a better one may lie beyond it."
@@ -67,12 +71,11 @@ def _all(results: Results) -> list[Listing]:
 
 def _by_method(results: Results) -> dict[tuple[str, str], list[Listing]]:
     """Each method's listings on each dataset, in the order of the seeds."""
-    return {
-        (dataset, method): [results.trials[key].listing for key in keys if key in results.trials]
-        for dataset in results.datasets
-        for method in results.methods(dataset)
-        if (keys := [(dataset, method, seed) for seed in results.seeds(dataset)])
-    }
+    found, done = defaultdict(list), {name: results.methods(name) for name in results.datasets}
+    for (dataset, method, _), trial in results.trials.items():
+        if method in done[dataset]:
+            found[dataset, method].append(trial.listing)
+    return found
 
 
 def _grid(by_seed: list[list[Any]]) -> str:
@@ -85,8 +88,9 @@ def _grid(by_seed: list[list[Any]]) -> str:
 
 
 def _joined(values: list[Any]) -> str:
-    words = (
-        "all" if v is None else f"{v:.3g}" if isinstance(v, float) and v < 1e3 else v
-        for v in values
-    )
-    return ", ".join(f"{word:.0f}" if isinstance(word, float) else str(word) for word in words)
+    def word(value: Any) -> str:
+        if isinstance(value, float):
+            return np.format_float_positional(value, 4, fractional=False, trim="-")
+        return "all" if value is None else str(value)
+
+    return ", ".join(map(word, values))

@@ -95,8 +95,9 @@ def subject(results: Results, data: pd.DataFrame) -> str:
 
     kinds = _some(dict.fromkeys(map(kind, data["metric"].unique())), 3)
     where = f" on {results.datasets[0]}" if len(results.datasets) == 1 else ""
-    levels = {results.levels[name] for name in data["method"].unique() if name in results.levels}
-    where += f", with the level {levels.pop()}" if len(levels) == 1 else ""
+    level, *others = {results.levels.get(name) for name in data["method"].unique()}
+    if level and not others and list(data["n"].unique()) == results.at[:1]:
+        where += f", with the level {level}"
     return f"{kinds[0].upper()}{kinds[1:]} of the top {listing(data['n'].unique())}{where}"
 
 
@@ -120,7 +121,8 @@ def meanings(results: Results, data: pd.DataFrame) -> list[str]:
     """What the labels of the methods in `data` leave out, and who has ratings of its own."""
     shown, names = list(data["method"].unique()), dict[str, dict[str, None]]()
     for method in shown:
-        if words := results.meanings.get(method):
+        level = results.levels.get(method)
+        if words := results.meanings.get(method) or (level and f"tuned for {level}"):
             names.setdefault(words, {})[results.given[method]["method"]] = None
     own = {
         key[1]: t.listing.own_ratings for key, t in results.trials.items() if t.listing.own_ratings

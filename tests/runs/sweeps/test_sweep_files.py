@@ -79,7 +79,7 @@ def test_two_sweeps_in_one_paper_keep_their_own_labels_and_figures(plan, tmp_pat
     log = subprocess.check_output(command, cwd=tmp_path, text=True).replace("\n", "")
     assert sorted(re.findall(r"<\./(\w+)/tradeoff", log)) == ["one", "two"]
     labels = re.findall(r"\\newlabel\{(.*?)\}", (tmp_path / "paper.aux").read_text())
-    assert len(set(labels)) == len(labels) == 6
+    assert len(set(labels)) == len(labels) == 4
 
 
 def test_the_plan_in_the_folder_of_results_is_never_overwritten(tmp_path):

@@ -109,6 +109,10 @@ def publish(
         html = page.render(subject, sections, notes=notes, facts=facts)
         write_text(draft / "report.html", html)
         store.publish_sweep(report.folder, draft, settings)
+    if any(trial.listing.seconds for trial in report.results.trials.values()):
+        # Apart from the results, which must stay the same to the byte when only the clock differs.
+        label = f"times-{plan.name or text.key(report.folder.resolve().name)}"
+        report.times().save(report.folder / "times" / "times", label=label)
 
 
 def _write_sections(report: SweepReport, plan: Plan, draft: Path) -> list[page.Section]:
@@ -141,7 +145,6 @@ def _write_sections(report: SweepReport, plan: Plan, draft: Path) -> list[page.S
             if results.item_groups is not None:
                 items.append(table(study.by_item_group(n), f"items-top{n}-{stem}"))
         sections.append(page.Section(label, items=items + charts(study, stem)))
-    table(report.times(), f"times{ending}")  # on no page, which must stay the same to the byte
     if len(results.choices):
         sections.append(page.Section("Tuning", items=[table(report.tuning(), f"tuning{ending}")]))
     return sections

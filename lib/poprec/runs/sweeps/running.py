@@ -14,7 +14,7 @@ import pandas as pd
 from poprec.errors import PoprecError, SettingsError
 from poprec.evaluation import labels
 from poprec.evaluation.description import Tuned, origins
-from poprec.evaluation.entries import Entry, entries_of
+from poprec.evaluation.entries import Entry, Finished, entries_of
 from poprec.evaluation.groups import item_members
 from poprec.evaluation.identity import settings_key
 from poprec.evaluation.summaries import OWN_MODEL
@@ -66,6 +66,8 @@ def sweep(
     for entry in listed:
         if isinstance(entry.method, pd.DataFrame):
             entry.method = _as_scores(entry.method)
+        elif isinstance(entry.method, Finished):
+            raise SettingsError(f"{entry.name} is no model, and has no lists. {entry.method}"[:300])
     listed = labels.with_bases(listed) if checked.reference == OWN_MODEL else listed
     entries = labels.by_label(listed, checked.at[0])
     reference = labels.reference_label(checked.reference, entries)
