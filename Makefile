@@ -2,7 +2,7 @@ PYTHON ?= python3
 PY := .venv/bin/python
 PIP := $(PY) -m pip install --quiet --constraint constraints.txt
 
-.PHONY: reproduce full paper ml-1m exposure epinions recency debiasing lab
+.PHONY: reproduce full paper ml-1m exposure epinions recency debiasing feedback lab
 .PHONY: test test-browser test-tex test-torch test-lowest lint notebooks bench bench-scale
 .PHONY: bench-lightgcn
 
@@ -36,6 +36,9 @@ recency: .venv/base
 
 debiasing: .venv/with-torch
 	$(PY) -m poprec reproduce --preset debiasing --figures figures/debiasing
+
+feedback: .venv/base
+	$(PY) -m poprec reproduce --preset feedback --figures figures/feedback
 
 lab: .venv/with-lab
 	PATH="$(CURDIR)/.venv/bin:$$PATH" $(PY) -m jupyterlab \
@@ -79,6 +82,7 @@ bench: .venv/with-bench
 	$(PY) benchmarks/growth.py
 	$(PY) benchmarks/baselines.py
 	$(PY) benchmarks/study.py
+	$(PY) benchmarks/loop.py
 	$(PY) benchmarks/rescaling.py
 	$(PY) benchmarks/waiting.py
 

@@ -12,11 +12,11 @@ from typing import Any
 from poprec.errors import PoprecError, SettingsError
 
 CHOICES = {
-    "preset": ["default", "paper", "exposure", "epinions", "recency", "debiasing"],
+    "preset": ["default", "paper", "exposure", "epinions", "recency", "debiasing", "feedback"],
     "split": ["ra", "rb", "random", "latest", "time", "kfold", "uniform"],
     "baseline": ["koren", "mahout"],
     "style": ["acm", "ieee", "springer", "slides"],
-    "only": [f"{number:02}" for number in range(1, 12)],
+    "only": [f"{number:02}" for number in range(1, 13)],
 }
 
 

@@ -30,6 +30,7 @@ SUITE = {  # in the report's order, which puts what matters most first
     "09_popularity_bias": Notebook("How biased is each model?"),
     "10_recency": Notebook("Does popularity go stale?"),
     "11_debiasing": Notebook("Does training against popularity beat a plain discount?"),
+    "12_feedback_loop": Notebook("What do people really get?", needs_ratings=True),
     "03_pbsvdpp": Notebook("How PBSVD++ re-ranks", needs_ratings=True),
     "02_svdpp_baseline": Notebook("The SVD++ baseline", needs_ratings=True),
     "01_data_prep": Notebook("Popularity in the data"),

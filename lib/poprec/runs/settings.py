@@ -73,6 +73,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "datasets": [{"ratings": "adressa"}, {"ratings": "ml-small"}],
         "notebooks": ["11"],
     },
+    "feedback": {"datasets": [{"ratings": "jester"}], "seeds": 10, "notebooks": ["12"]},
 }
 
 _DEEPEST, _MOST_VALUES = 30, 1_000_000
