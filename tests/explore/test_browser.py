@@ -213,6 +213,13 @@ def test_quick_clicks_land_where_aimed_and_a_switch_loses_nothing(page):
 
     button(page, "Refine").click()
     expect(page.locator(".poprec-offers")).not_to_contain_text(titles[3])
+    refined = offers.all_text_contents()
+    for component in ("Dialogue", "Filling", "Popularised"):
+        page.get_by_role("checkbox", name=component).uncheck()
+    expect(offers).not_to_have_text(refined)
+    for component in ("Dialogue", "Filling", "Popularised"):
+        page.get_by_role("checkbox", name=component).check()
+    expect(offers).to_have_text(refined)
     page.locator(".poprec-feedback select").select_option(index=0)
     button(page, "Undo").dblclick()
     expect(said(page).first).to_have_text(rejected[1])
