@@ -1,10 +1,8 @@
 """Notebooks as a person runs them: cell by cell, more than once, and side by side."""
 
 import ast
-import json
 import re
 import shutil
-import symtable
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,6 +15,7 @@ from traitlets.config import Config
 
 import poprec
 import synthetic_ratings as synthetic
+from by_hand import code_of
 from poprec.cli import main
 from poprec.errors import NeedsRatingsError, SettingsError
 from poprec.runs.notebooks import SUITE, notebook_path, set_parameters
@@ -40,11 +39,6 @@ def start(name, **settings):
 def exports(folder):
     paths = [*folder.glob("figures/*"), *folder.glob("results/*"), folder / "report.html"]
     return {path.relative_to(folder): path.read_bytes() for path in paths}
-
-
-def code_of(path):
-    cells = json.loads(path.read_bytes())["cells"]
-    return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
 
 
 @pytest.fixture
@@ -79,13 +73,28 @@ def test_a_notebook_mixes_no_settings_and_leaves_the_users_variables_alone(cell,
     assert not (folder / "earlier").exists()
 
     variables = cell(parameters + "; factors = 4", start)
-    for source in (export, finish):
-        with pytest.raises(SettingsError, match="made with factors = 18"):
-            cell(source)
-    cell(*rest, "run.show('both', pd.concat([old, run.table('overlap')]))")
-    assert "4 factors" in (variables["run"].folder / "results/overlap.md").read_text()
+    assert "4 factors" in (cell(export)["run"].folder / "results/overlap.md").read_text()
+    cell(finish, "run.show('both', pd.concat([old, run.table('overlap')]))")
     assert (len(variables["run"].table("both")), variables["pi"]) == (2, 3.14)
     assert exports(folder) == first
+
+
+def test_a_result_is_remembered_for_one_run_and_until_what_it_uses_is_edited(cell):
+    helper = "def scaled(x): return [x * FACTOR for _ in 'a'][0]"
+    slow = "@poprec.per_run\ndef slow(run, x): print(x, file=LOG); return pd.Series([scaled(x)])"
+    new_run = "run = poprec.start('mine', ratings='ratings.csv')"
+    cell("import gc, io, weakref; LOG = io.StringIO(); FACTOR = 2", helper, slow, new_run)
+
+    def after(*sources):
+        variables = cell(*sources, "values = [slow(run, x).item() for x in (1, 1, 3)]")
+        return variables["values"], len(variables["LOG"].getvalue().split())
+
+    assert after() == ([2, 2, 6], 2)
+    assert after("other = 1; x = 5") == ([2, 2, 6], 2)
+    assert after("FACTOR = 10") == ([10, 10, 30], 4)
+    assert after("def scaled(x): return -x") == ([-1, -1, -3], 6)
+    assert after("old = weakref.ref(slow(run, 1))", new_run) == ([-1, -1, -3], 8)
+    assert cell("gc.collect();")["old"]() is None
 
 
 START = "run = poprec.start('mine', ratings='ratings.csv', out='run', {})"
@@ -153,12 +162,51 @@ def test_a_setting_of_one_notebook_leaves_the_others_and_the_folder_alone():
 def test_copied_notebooks_show_a_presets_values(here):
     (here / "a.toml").write_text('preset = "paper"\npool = "all"\ndatasets = ["ratings.csv"]')
     assert main(["notebooks", "copies", "--config", "a.toml"]) == 0
-    assert "baseline" not in code_of(here / "copies/01_data_prep.ipynb")[0]
+    assert "\nbaseline" not in code_of(here / "copies/01_data_prep.ipynb")[0]
     variables = {}
     for source in code_of(here / "copies/05_figures.ipynb")[:2]:
         exec(source, variables)
     assert (variables["baseline"], variables["pool"]) == ("mahout", None)
     assert variables["run"].folder == default_folder(resolve("a.toml"))
+
+
+@pytest.mark.parametrize("out", [None, "run"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_copies_from_one_file_make_one_run_in_any_order(here, out, step):
+    changed = "factors = 8\npool = 5\nseeds = 2\nrelevant = 'liked'\nloss = 0.1\ndata_dir = 'raw'"
+    (here / "a.toml").write_text(f'{changed}\ndatasets = ["ratings.csv"]')
+    settings = resolve("a.toml")
+    assert main(["notebooks", "copies", "--config", "a.toml"]) == 0
+    for path in sorted(here.glob("copies/[0-9]*"))[::step]:
+        parameters, start, *_ = code_of(path)
+        exec(parameters, variables := {})
+        assert variables["config"]["data_dir"] == str(here / "raw")
+        if path.name[:2] in settings.notebooks:
+            exec(f"out = {out!r}\n{start}\nrun.finish('Found.')", variables)
+            assert variables["settings"].data_dir == str(here / "raw")
+    run = poprec.Run(out or default_folder(settings))
+    assert [name[:2] for name in run.records()] == settings.notebooks
+    assert run.settings.differences(settings) == []
+    assert "Unlike the run" not in (run.folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_notebooks_conflict_only_over_a_setting_that_both_declare(step):
+    declared = {"01_data_prep": {}, "02_svdpp_baseline": {"factors": 8}, "mine": {"pool": 5}}
+    runs = [start(name, out="run", **each) for name, each in declared.items()]
+    for run in runs[::step]:
+        run.show(run.name, TABLE)
+    start("01_data_prep", out="run").show("more", TABLE)
+    run = poprec.Run("run")
+    assert (run.settings.factors, run.settings.pool) == (8, 5)
+    assert len(list(run.folder.glob("results/*.csv"))) == 4
+    # Only a notebook of one's own may have used a setting that it does not declare.
+    page = (run.folder / "report.html").read_text()
+    assert re.findall(r"Unlike the run .* it used (.*)\.", page) == ["factors = 18"]
+    with pytest.raises(SettingsError, match=r"02_svdpp_baseline has factors = 8\. "):
+        start("03_pbsvdpp", out="run", factors=18, epochs=3)
+    with pytest.raises(SettingsError, match="has seed = 0"):
+        start("03_pbsvdpp", out="run", seed=1)
 
 
 @pytest.mark.parametrize("name", sorted(SUITE))
@@ -173,13 +221,11 @@ def test_a_notebook_declares_and_hands_over_what_it_uses(name):
     used = set(re.findall(r"\bsettings\.(\w+)", below))
     for helper, names in USED_BY.items():
         used |= set(names) if helper in used else set()
-    if re.search(r"\b([Tt]uned|suite)\(", below) and name != "10_recency":  # 10 tunes on everyone
+    if "splits_by_seed" in below:
+        used.add("repeats")
+    if re.search(r'\bTuned\(|"tune"', below) and "validation_users=None" not in below:
         used.add("study_users")
     assert used & PARAMETERS <= declared
-    for source in rest:  # no cell reads a parameter's variable, which may have changed
-        cell = symtable.symtable(source, "cell", "exec")
-        read = {each.get_name() for each in global_symbols(cell) if each.is_referenced()}
-        assert read.isdisjoint(declared), source
 
 
 USED_BY = {
@@ -187,12 +233,6 @@ USED_BY = {
     "model_seeds": ["seeds"],
     "repeat_seeds": ["repeats"],
 }
-
-
-def global_symbols(scope):
-    yield from (each for each in scope.get_symbols() if each.is_global())
-    for inner in scope.get_children():
-        yield from global_symbols(inner)
 
 
 def test_a_value_replaces_only_itself_in_a_parameters_cell():
@@ -364,6 +404,32 @@ def test_a_file_listed_twice_is_cut_anew_once_and_captions_name_the_real_split()
     splits = run.data.resplit()
     assert run.describe(splits).startswith("Data: ratings (split: random, share 0.2; 40 users")
     assert "split: rb" in run.describe(run.data.splits())
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [{}, {"split": "time"}, {"split": "latest", "count": 2}, {"split": "kfold", "fold": 1}],
+    ids=str,
+)
+def test_splits_by_seed_are_those_that_the_user_chose(cut, capsys):
+    run = poprec.start("mine", datasets=[{"ratings": "ratings.csv"} | cut], seed=3, repeats=2)
+    by_seed = run.data.splits_by_seed(ten_each=True)["ratings"]
+    assert list(by_seed) == [3, 4]
+    for seed, (_, test) in by_seed.items():
+        assert test.checksum() == poprec.load_data("ratings.csv", seed=seed, **cut)[1].checksum()
+    assert not capsys.readouterr().out
+
+
+def test_only_ra_and_rb_are_replaced_and_the_report_says_so():
+    datasets = [{"ratings": "ratings.csv", "split": how} for how in ("ra", "time", "rb")]
+    run = poprec.start("mine", datasets=datasets)
+    splits = run.data.splits_by_seed()
+    assert {name: each[0][0].split_rule["how"] for name, each in splits.items()} == {
+        "ratings": "random",
+        "ratings time": "time",
+    }
+    run.finish("Found.")
+    assert (run.folder / "report.html").read_text().count("random split of ratings instead") == 1
 
 
 def test_run_folders_have_names_that_tell_them_apart(here):

@@ -6,22 +6,18 @@ functions and its own variables. A constant has a name in capitals, and does not
 
 import ast
 import builtins
-import json
 import re
 import symtable
 from pathlib import Path
 
 import pytest
 
+from by_hand import code_of
+
 ROOT = Path(__file__).parents[2]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/[0-9]*.ipynb"))
 EXPORT = re.compile(r"\brun\.(show|figure|finish|note|keep_\w+)\b")
 DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
-
-
-def code_of(path):
-    cells = json.loads(path.read_bytes())["cells"]
-    return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
 
 
 def names_in(node):
@@ -61,6 +57,7 @@ def faults(cells):
     """In words, each way in which these code cells break the rule."""
     [start] = [at for at, source in enumerate(cells) if "poprec.start(" in source]
     from_start = set().union(*(names_in(each)[1] for each in ast.parse(cells[start]).body))
+    parameters = set().union(*(names_in(each)[1] for each in ast.parse(cells[0]).body))
     below = [ast.parse(source).body for source in cells[start + 1 :]]
     lasting = [
         statement
@@ -100,6 +97,10 @@ def faults(cells):
             if exports and statement in steps:
                 for name in sorted(reads - allowed - own):
                     yield f"a cell that exports reads the variable {name}"
+            elif statement in steps:
+                yield from (
+                    f"a cell reads the parameter {name}" for name in reads & parameters - own
+                )
             own |= bound
 
 
@@ -140,6 +141,7 @@ def test_a_notebook_uses_public_names_and_no_guard(path):
     [
         (["table = run.trials()", "run.show('a', table)"], "exports reads the variable table"),
         (["run.show('a', [x for x in range(factors)])"], "exports reads the variable factors"),
+        (["print(factors)"], "reads the parameter factors"),
         (["said = 'a'", "said += 'b'\nrun.finish(said)"], "exports reads the variable said"),
         (["t = 1", "def f(run): return lambda: t"], "f reads the variable t"),
         (["t = 1", "def f(x): run.show('a', x)", "f(t)"], "exports reads the variable t"),

@@ -14,6 +14,7 @@ import pandas as pd
 import psutil
 import pytest
 
+import by_hand
 import poprec
 import synthetic_ratings as synthetic
 from poprec.cli import main
@@ -118,6 +119,15 @@ def test_fig2_is_what_the_library_gives(folder, finished):
     assert poprec.Run(finished).model(NAME, 3).recommend().equals(models[3].recommend())
 
 
+@pytest.mark.parametrize("name", sorted(DEFAULT))
+def test_cells_in_reverse_order_after_a_change_give_the_files_of_a_clean_run(
+    name, folder, finished, tmp_path
+):
+    files = {key: str(folder / f"{key}.csv") for key in ("ratings", "titles")}
+    by_hand.run_in_reverse(name, datasets=[files | {"name": NAME}], out=tmp_path / "run")
+    assert by_hand.made_by(name, tmp_path / "run") == by_hand.made_by(name, finished)
+
+
 def test_names_and_titles_stay_text(finished):
     report = (finished / "report.html").read_text(encoding="utf-8")
     assert "<script>alert" not in report
@@ -140,7 +150,12 @@ def test_the_report_opens_with_two_figures_and_two_verdicts_and_links_every_expo
     ]
     assert "too little data to test" in page
     assert not re.search(r"\bnan\b", re.sub(r'src="[^"]*"', "", page))
-    assert re.findall(r'src="(.{5})', page) == ["data:"] * len(list(finished.glob("figures/*.svg")))
+    pictures = len(list(finished.glob("figures/*.svg"))) + 2  # the opening ones are there twice
+    assert re.findall(r'src="(.{5})', page) == ["data:"] * pictures
+    [verdict] = re.findall(r"<dt>Saia.*?<dd>(.*?)</dd>", page)
+    section = page[page.index('id="section-1"') :]
+    assert re.search("<li>(.*?)</li>", section)[1] == verdict
+    assert re.search(r'href="figures/(\w+)', section)[1] == "fig1"
     links = set(re.findall(r'href="([^#"]+)"', page))
     assert links >= {*contents(finished, "figures/*"), *contents(finished, "results/*.tex")}
     assert all((finished / link).exists() for link in links)
@@ -161,6 +176,11 @@ def test_tuned_models_are_labelled_so(finished):
     tuned = set(run.table("comparison")["method"]) - {"Random", "TopPop", "TopDPI"}
     assert "PBSVD++ (tuned)" in tuned
     assert tuned.isdisjoint([*run.table("pool_size")["method"], *run.table("precision")["method"]])
+
+
+def test_the_captions_of_the_bias_study_name_its_hyperparameters(finished):
+    for name in ("figures/listings.tex", "figures/group_lift.tex", "results/bias_users.tex"):
+        assert "Hyperparameters: default. ItemKNN" in (finished / name).read_text(encoding="utf-8")
 
 
 def test_every_font_is_embedded_and_none_is_type_3(finished, program):

@@ -2,6 +2,7 @@
 
 import pytest
 
+import by_hand
 import poprec
 import synthetic_ratings as synthetic
 from poprec.cli import main
@@ -28,3 +29,8 @@ def test_it_runs_on_a_log_with_times_and_leaves_out_one_without(tmp_path, capsys
     tests, wins = run.table("recency_tests"), run.table("recency_wins")
     assert set(tests["cut"]) == {1, 2}
     assert wins["ahead"].sum() + wins["behind"].sum() == (tests["p_adjusted"] < 0.05).sum()
+
+    datasets = [str(tmp_path / name) for name in ("timed.csv", "timeless.csv")]
+    by_hand.run_in_reverse("10_recency", datasets=datasets, cuts=2, seeds=2, out=tmp_path / "again")
+    clean, again = (by_hand.made_by("10_recency", tmp_path / each) for each in ("run", "again"))
+    assert again == clean
