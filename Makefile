@@ -77,9 +77,10 @@ lint: .venv/with-lint
 notebooks: .venv/base $(if $(filter 11,$(ONLY)),.venv/with-torch)
 	$(PY) .ci/notebook_outputs.py $(ONLY)
 
-bench: .venv/with-bench
+bench: .venv/with-bench .venv/with-torch
 	$(PY) benchmarks/peers.py
 	$(PY) benchmarks/growth.py
+	$(PY) benchmarks/wide.py
 	$(PY) benchmarks/baselines.py
 	$(PY) benchmarks/study.py
 	$(PY) benchmarks/loop.py

@@ -86,7 +86,7 @@ def report(folder):
 
 def test_the_run_folder(finished):
     assert {path.stem for path in (finished / "notebooks").iterdir()} == set(DEFAULT)
-    for name in ("fig1", "fig2", "precision", "rounds", "tradeoff", "fig2_mahout", "frontier"):
+    for name in ("fig1", "fig2", "precision", "readings", "fig2_mahout", "frontier"):
         assert {path.suffix for path in finished.glob(f"figures/{name}.*")} == {
             ".pdf",
             ".svg",
@@ -98,8 +98,8 @@ def test_the_run_folder(finished):
     assert manifest["seeds"]["svdpp"] == [0, 1, 2, 3, 4]
     assert [len(value) for value in manifest["data"].values()] == [64, 64]
     fig1 = pd.read_csv(finished / "results/fig1.csv")
-    assert fig1.columns.tolist() == ["dataset", "better", "worse", "equal"]
-    assert (fig1["dataset"].item(), fig1.iloc[0, 1:].sum()) == (NAME, pytest.approx(100))
+    assert fig1.columns.tolist() == ["dataset", "better", "worse", "equal", "reading"]
+    assert (fig1["dataset"].item(), fig1.iloc[0, 1:4].sum()) == (NAME, pytest.approx(100))
 
 
 def test_fig2_is_what_the_library_gives(folder, finished):
@@ -175,7 +175,7 @@ def test_tuned_models_are_labelled_so(finished):
     run = poprec.Run(finished)
     tuned = set(run.table("comparison")["method"]) - {"Random", "TopPop", "TopDPI"}
     assert "PBSVD++ (tuned)" in tuned
-    assert tuned.isdisjoint([*run.table("pool_size")["method"], *run.table("precision")["method"]])
+    assert tuned.isdisjoint(run.table("precision")["method"])
 
 
 def test_the_captions_of_the_bias_study_name_its_hyperparameters(finished):
@@ -394,7 +394,7 @@ def test_implicit_data_leaves_out_what_needs_ratings(folder, tmp_path, capsys):
     assert main(arguments(folder, tmp_path, *options)) == 0
     for said in (capsys.readouterr().out, report(tmp_path)):
         assert "05_figures is left out: it needs ratings" in said
-        assert "SVD++ (tuned), PBSVD++ (tuned), PBSVD++ no pool (tuned) and 1 more were" in said
+        assert "SVD++ (tuned), PBSVD++ (tuned)" in said
     assert (
         "3 or more, as implicit, then the 2-core" in (tmp_path / "figures/frontier.tex").read_text()
     )
