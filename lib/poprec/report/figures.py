@@ -261,7 +261,7 @@ def familiarity(table: pd.DataFrame, style: Look = "acm") -> PaperFigure:
     """Columns: dataset, share (its name), method, value, low, high."""
     table = table.assign(**(100 * table[["value", "low", "high"]]))
     x = ("value", "Percentage of the listed tracks")
-    return ranges(table, style, x, "method", "method", "share", sharex="col")
+    return ranges(table, style, x, "method", "method", "share", zero=False, sharex="col")
 
 
 @drawing
