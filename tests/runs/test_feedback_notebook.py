@@ -18,4 +18,4 @@ def test_fame_raises_the_offline_gain_where_every_opinion_is_known(tmp_path):
     gain = offline.groupby("fame")["difference"].mean()
     assert gain[1.5] > gain[0] + 0.03
     assert set(run.table("loop_rounds")["round"]) == {1, 2}
-    assert set(run.table("loop_framework")["against page down"]) == {"untested"}
+    assert set(run.table("loop_framework")["vs page down"]) == {"untested"}
