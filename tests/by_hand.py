@@ -1,7 +1,6 @@
 """A notebook's cells, run in this process and in any order."""
 
 import json
-from contextlib import suppress
 from unittest.mock import patch
 
 import poprec
@@ -27,8 +26,7 @@ def run_in_reverse(name, **values):
     variables |= values
     exec(start, variables)
     for source in reversed(rest):
-        with suppress(AssertionError):  # a teaching cell may check its old variables
-            exec(source, variables)
+        exec(source, variables)
 
 
 def made_by(name, folder):
