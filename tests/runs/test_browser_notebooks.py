@@ -92,11 +92,11 @@ def test_rerunning_cells_loses_no_export_and_mixes_no_settings(tmp_path):
         assert exports(folder) == both
         run_cell(page, "poprec.start(")
         run_cell(page, "def fig1(")
-        expect(page.get_by_text("made with pool = 20").last).to_be_visible()
-        assert list(tmp_path.glob("data/runs/*")) == [folder]
-
-        command(page, "notebook:run-all-cells")
         [other] = tmp_path.glob("data/runs/*pool-5*")
+        skipped = exports(other)
+        command(page, "notebook:run-all-cells")
+        assert "fig1.csv" in skipped
+        assert skipped.items() < exports(other).items()
         assert "pool 5" in (other / "figures/fig1.tex").read_text()
         assert exports(other)["fig2.csv"] != both["fig2.csv"]
         assert exports(folder) == both
