@@ -61,7 +61,7 @@ class LightGCN(Iterative, VectorProduct):
         "regularisation": [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03],
     }
     stops_early = True
-    _rate_without_layers: ClassVar[float] = 0.01
+    _default_rates: ClassVar[tuple[float, float]] = 0.01, 0.02  # without layers, and with
 
     def loss(self, batch: "Batch") -> "Tensor":
         """BPR's: the mean of softplus(s_uj − s_ui). The penalty is added to any loss."""
@@ -93,7 +93,7 @@ class LightGCN(Iterative, VectorProduct):
         return self.batch_size or max(_SMALLEST_BATCH, ceil(pairs / _STEPS_PER_EPOCH))
 
     def _rate_and_penalty(self) -> tuple[float, float]:
-        rate, penalty = (0.02, 0.002) if self.layers else (self._rate_without_layers, 0.005)
+        rate, penalty = self._default_rates[self.layers > 0], 0.002 if self.layers else 0.005
         given = self.regularisation
         return self.learning_rate or rate, penalty if given is None else given
 

@@ -78,6 +78,7 @@ class MACR(LightGCN):
     The authors' code draws users with equal chances. Here a pair has the weight 1/n_u (ours).
 
     Args:
+        learning_rate: by default 0.01, or 0.004 without layers.
         c: the authors' 40 suits their rate of 0.001 and their data, and can ruin other lists.
         crossed: as in the authors' code, which gave their results, the first term multiplies each
             score by the gates σ(y)·σ(y_u) of the batch's other triples. False is the formula above.
@@ -94,10 +95,10 @@ class MACR(LightGCN):
 
     grid: ClassVar[dict[str, list[Any]]] = {
         "c": [0, 5, 10, 15, 20, 40],
-        "regularisation": [0.00001, 0.001],
+        "learning_rate": [0.004, 0.01],
     }
     patience = 40  # its lists are the popular items for many epochs, before they improve
-    _rate_without_layers = 0.004
+    _default_rates = 0.004, 0.01
     _scoring_settings: ClassVar[tuple[str, ...]] = ("c",)
     _former_settings: ClassVar[dict[str, Any]] = {"crossed": False}
 
