@@ -287,6 +287,7 @@ def test_a_method_that_fails_is_left_out_with_a_note(clicks):
     for people in (clicks[1], poprec.clicks_by_rank(clicks[1])):
         loop = poprec.simulate(["MovieAvg", "TopPop"], clicks[0], people, rounds=2)
         assert loop.methods() == loop.curves_chart().table["method"].unique().tolist() == ["TopPop"]
+        assert loop.tradeoff_chart().table["precision"].item() > 0
         assert "MovieAvg was left out" in loop.table().caption
 
 

@@ -41,6 +41,11 @@ class LoopResults(StudyResults):
     def setup(self) -> str:
         return f"{self._about} {super().setup}"
 
+    @property
+    def study(self) -> Any:
+        accuracy = "ndcg" if "ndcg" in self.measures else "precision"
+        return replace(super().study, axes=("aplt", accuracy))
+
     def curves(self, metrics: Sequence[str] | None = None, style: Any = "acm") -> Any:
         """A figure of each round's own lists, by default for the first four metrics."""
         return self.curves_chart(metrics).draw(style)
