@@ -26,6 +26,9 @@ def test_it_runs_on_a_log_with_times_and_leaves_out_one_without(tmp_path, capsys
     lists = poprec.TopPop(half_life=7).fit(train).recommend(10)
     assert ndcg == pytest.approx(poprec.evaluate(lists, test, 10, "liked")["ndcg"].item())
     assert run.table("recency_methods")["method"].nunique() == 16
+    tuned = run.table("recency_tuning").query("method == 'Recent PBSVD++'")["chosen"]
+    assert tuned.str.fullmatch(r"half_life [^,]*").all()
+    assert len(tuned)
     tests, wins = run.table("recency_tests"), run.table("recency_wins")
     assert set(tests["cut"]) == {1, 2}
     assert wins["ahead"].sum() + wins["behind"].sum() == (tests["p_adjusted"] < 0.05).sum()
