@@ -259,6 +259,11 @@ def test_a_grid_inside_a_model_tunes_it(parts):
     assert "regularisation = " in poprec.run_trials([words], {"d": parts}).choices["chosen"].item()
 
 
+def test_a_grid_names_all_that_is_tuned(parts):
+    words = {"method": "Discounted", "grid": {"power": [0.1, 0.2]}}
+    assert "," not in poprec.run_trials([words], {"d": parts}).choices["chosen"].item()
+
+
 def test_a_winner_of_a_function_is_saved_without_it_and_still_has_no_test(parts, tmp_path):
     def items(lists, test, train):
         return lists["item"].nunique()

@@ -140,8 +140,9 @@ def _entry(table: dict[str, Any], within: str = "") -> Entry:
 
     tuning = {key: settings.pop(key) for key in settings.keys() & {"tune", "grid", "tuning"}}
     goal = _goal(tuning.get("tune", bool(tuning)))
-    # A base that the user chose, by name or inside a model, is tuned only if they say so.
-    tunes_base = bool(goal) and "model" not in settings and not isinstance(given, Recommender)
+    # A base that the user chose is tuned only if they say so, and a grid names all that is tuned.
+    has_default_base = "model" not in settings and not isinstance(given, Recommender)
+    tunes_base = bool(goal) and has_default_base and "grid" not in tuning
     for_base = {"tune": True, "tuning": tuning.get("tuning", {})} if tunes_base else {}
     model, base = _with_settings(within or kind, method, settings, for_base | {"version": version})
     tuned_base = base.method if base and isinstance(base.method, Tuned) else None
