@@ -183,7 +183,7 @@ class Trainer:
 
     def _refuse_untrained(self, loss: Tensor, final: Tensor) -> None:
         """Weights that Adam does not know would keep their random start, and not be saved."""
-        known, steps, seen = {final, *self.parameters.values()}, [loss.grad_fn], set()
+        known, steps, seen = {final, *self.parameters.values()}, [loss.grad_fn], {loss.grad_fn}
         for step in filter(None, steps):  # back through the calculation, to each tensor it began at
             if getattr(step, "variable", final) not in known:
                 raise SettingsError(
