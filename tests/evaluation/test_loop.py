@@ -10,6 +10,7 @@ import poprec
 import reference
 import synthetic_ratings as synthetic
 from poprec.errors import DataError, SettingsError
+from poprec.evaluation.loop import with_answers
 from poprec.evaluation.tuning import Tuner
 from poprec.models import products
 
@@ -54,6 +55,19 @@ def test_a_plain_loop_shows_the_same_items(start):
         [number, train.users.ids[u], train.items.ids[i]] for number, u, i in plain
     ]
     np.testing.assert_array_equal(shown["answer"], [opinions[u, i] for _, u, i in plain])
+
+
+@pytest.mark.parametrize("lowest", [0, 1])
+def test_the_refit_gets_every_answer_even_one_of_no_stars(start, lowest):
+    frames = [part.to_frame().replace({"rating": {1: lowest}}) for part in start]
+    train, test = (poprec.Ratings(frame, scale=(0, 5)) for frame in frames)
+    shown = poprec.simulate(["Random"], train, test, rounds=1, n=40).shown
+    answers = shown.dropna().rename(columns={"answer": "rating"})
+    both = pd.concat([frames[0], answers])[[*PAIR, "rating"]]
+    grown, expected = with_answers(train, shown), poprec.Ratings(both, scale=(0, 5))
+    assert (answers["rating"] == lowest).any()
+    for part in ("indptr", "indices", "data"):
+        np.testing.assert_array_equal(getattr(grown.matrix, part), getattr(expected.matrix, part))
 
 
 def outside_scores(train):

@@ -89,8 +89,11 @@ def with_answers(train: Ratings, shown: pd.DataFrame) -> Ratings:
     added["values"] = given["answer"].to_numpy()
     if train.times is not None:
         added["times"] = np.full(len(given), train.times.max() + 1)
-    grown = {part: np.concatenate([getattr(train, part), new]) for part, new in added.items()}
-    return train._with(**grown, log=None, unfiltered=None, filters=())
+    both = {part: np.concatenate([getattr(train, part), new]) for part, new in added.items()}
+    grown, new = train._with(**both, log=None, unfiltered=None, filters=()), train._with(**added)
+    if train.stars.all() and new.stars.all():  # adding is quicker than sorting, but drops a 0
+        grown.matrix, grown.stars = train.matrix + new.matrix, np.append(train.stars, new.stars)
+    return grown
 
 
 def rating_lookup(held_out: Ratings) -> Callable[[pd.DataFrame], np.ndarray]:
