@@ -221,8 +221,6 @@ def test_a_notebook_declares_and_hands_over_what_it_uses(name):
     used = set(re.findall(r"\bsettings\.(\w+)", below))
     for helper, names in USED_BY.items():
         used |= set(names) if helper in used else set()
-    if "splits_by_seed" in below:
-        used.add("repeats")
     if re.search(r'\bTuned\(|"tune"', below) and "validation_users=None" not in below:
         used.add("study_users")
     assert used & PARAMETERS <= declared | {"data_dir"}  # which changes no result
