@@ -13,9 +13,9 @@ from poprec.errors import NegativeScoresError, SettingsError
 from poprec.evaluation.entries import entries_of
 from poprec.evaluation.identity import identity
 from poprec.evaluation.trials import make_lists
-from poprec.models.epochs import Iterative
 from poprec.runs.settings import read_file
 from poprec.runs.sweeps.reuse import method_digest
+from ripening import Ripening
 
 METRICS = ["ndcg", "aplt"]
 NUMBERS = ["value", "low", "high", "difference", "p_value", "p_adjusted"]
@@ -35,25 +35,6 @@ class Noisy(poprec.Recommender):
 
     def score(self, users):
         return self.weights_
-
-
-@dataclass
-class Ripening(Iterative):
-    """It stops early, without torch. Its noise is lowest at the epoch `ripe`."""
-
-    epochs: int = 40
-    ripe: int = 6
-    grid = {"ripe": [3, 9]}
-    stops_early = True
-
-    def _train_epochs(self):
-        noise = np.random.default_rng(0).normal(size=len(self.train.items))
-        for epoch in range(1, 1000):
-            weights = self.train.item_counts * np.exp(abs(epoch - self.ripe) * noise)
-            yield lambda weights=weights, n=epoch: {"w_": weights, "losses_": 1 / np.r_[1 : n + 1]}
-
-    def score(self, users):
-        return self.w_
 
 
 @pytest.fixture(scope="module")

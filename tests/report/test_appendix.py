@@ -11,29 +11,10 @@ import poprec
 import synthetic_ratings as synthetic
 from poprec.errors import SettingsError
 from poprec.files import checksum
-from poprec.models.epochs import Iterative
 from poprec.runs.sweeps import running
+from ripening import Ripening
 
 EQUAL_BIAS = poprec.Goal("ndcg", given={"aplt": 0.3})
-
-
-@dataclass
-class Ripening(Iterative):
-    """Its noise is lowest at the fourth epoch."""
-
-    epochs: int = 30
-    noise: float = 1
-    grid = {"noise": [1, 2]}
-    stops_early = True
-
-    def _train_epochs(self):
-        noise = self.noise * np.random.default_rng(0).normal(size=len(self.train.items))
-        for epoch in range(1, 1000):
-            weights = self.train.item_counts * np.exp(abs(epoch - 4) * noise)
-            yield lambda weights=weights, n=epoch: {"w_": weights, "losses_": 1 / np.r_[1 : n + 1]}
-
-    def score(self, users):
-        return self.w_
 
 
 @pytest.fixture(scope="module")
