@@ -21,6 +21,7 @@ from poprec.evaluation.methods import METHODS, own_grid
 from poprec.evaluation.metrics import METRICS
 from poprec.evaluation.results import Listing
 from poprec.models.base import SEED_SETTINGS, Recommender
+from poprec.models.refinement import Refinement
 from poprec.models.scores import Scores
 from poprec.models.wrapper import Wrapper
 
@@ -33,7 +34,7 @@ TUNING_OPTIONS = ("n", "validation", "relevant", "users")
 _SINGLE = ("grid", "name")
 """The keys whose value stands for itself alone."""
 
-CLASSES = {type(model).__name__: type(model) for model in METHODS.values()}
+CLASSES = {type(model).__name__: type(model) for model in (*METHODS.values(), Refinement())}
 
 
 @dataclass

@@ -20,9 +20,10 @@ from poprec.runs.provenance import code_digest, versions
 from poprec.runs.settings import Settings, validate
 from poprec.runs.sources import checksums
 
-FORMAT = 4
+FORMAT = 5
 """In format 1, records have no origin. Up to format 2, each model holds its own ratings. Up to
-format 3, the notebooks share every setting, and an exhibit does not say its style."""
+format 3, the notebooks share every setting, and an exhibit does not say its style. Up to format
+4, a record does not say which settings its notebook leaves to the others."""
 
 
 class Origin(BaseModel):

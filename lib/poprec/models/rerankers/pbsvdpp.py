@@ -84,11 +84,11 @@ class DpiReranker(Reranker):
 
     def _can_search(self) -> bool:
         """The search knows two formulas and one DPI, and breaks the last ties by lot."""
-        if self._dpi.exponents.min() < -900:  # that one DPI would underflow
-            return False
         is_built_in = type(self).rerank in (PBSVDpp.rerank, BalancedReranker.rerank)
+        if not is_built_in or self._dpi.exponents.min() < -900:  # that one DPI would underflow
+            return False
         has_own_ties = type(self.model)._best not in (Recommender._best, VectorProduct._best)
-        return is_built_in and not self.by and not (has_own_ties and self.weight == 0)
+        return not self.by and not (has_own_ties and self.weight == 0)
 
 
 @checked
