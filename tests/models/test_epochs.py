@@ -1,6 +1,7 @@
 """The one loop of epochs, and what the models that ignore a rating's value learn from."""
 
 import _thread
+import signal
 import threading
 from dataclasses import dataclass
 
@@ -41,7 +42,9 @@ def test_a_watched_epoch_is_the_fit_of_so_many_epochs_also_for_a_learn_of_ones_o
     assert mine.recommend(5).equals(seen[4].recommend(5))
 
 
-def test_ctrl_c_stops_the_fits_on_other_threads_at_their_next_epoch(small):
+def test_ctrl_c_stops_the_fits_on_other_threads_at_their_next_epoch(small, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     pressed, epochs = threading.Lock(), []
 
     @dataclass

@@ -127,13 +127,10 @@ def _cut_in_time(
 
 
 def relative_popularity(train: Ratings, test: Ratings) -> float:
-    """The mean training count of the test ratings' items, over that of the training ratings'.
-
-    A training rating does not count itself, so that a random test set has 1 on sparse data too.
-    """
+    """The mean training count of the test ratings' items, over that of the training ratings'."""
     counts = np.append(train.item_counts, 0)[train.items.find(test.items.ids)]
     usual = np.average(train.item_counts, weights=train.item_counts)
-    return float(np.average(counts, weights=test.item_counts) / (usual - 1)) if usual > 1 else 1.0
+    return float(np.average(counts, weights=test.item_counts) / usual)
 
 
 def as_split(

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, TypeAlias, get_args
 
+import numpy as np
+
 from poprec.data.ratings import Ratings
 from poprec.data.splits import relative_popularity, split
 from poprec.errors import DataError, NeedsTimesError, SettingsError
@@ -77,7 +79,9 @@ def check_validation(train: Ratings, test: Ratings | None = None) -> None:
     if train.validation is not None or _cut_of_test(train) != "random" or is_own_split:
         return
     ratio = train.test_popularity if test is None else relative_popularity(train, test)
-    if ratio is not None and ratio < LEAST_RELATIVE_POPULARITY:
+    # A training rating counts itself, so on sparse data even a random test set has less than 1.
+    if_random = 1 - 1 / np.average(train.item_counts, weights=train.item_counts)
+    if ratio is not None and ratio < LEAST_RELATIVE_POPULARITY * if_random:
         raise UnknownValidationError(
             f"The test items of {train.name} are only {ratio:.2f} times as popular as its training "
             "items, so the test set is not a random part. Tuning on a random validation set would "
