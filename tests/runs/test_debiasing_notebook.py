@@ -14,14 +14,15 @@ def test_the_notebook_runs_on_a_file_of_ones_own(small, tmp_path):
     variables = {"__name__": __name__}
     exec(parameters, variables)
     variables |= {"ratings": str(tmp_path / "mine.csv"), "out": tmp_path / "run"}
-    variables |= {"seeds": 2, "budget": 2, "most_epochs": 2}
+    variables |= {"seeds": 2, "penalties": [0.001], "most_epochs": {"MF": 2, "LightGCN": 2}}
     for source in rest:
         exec(source.replace('# "MyLoss"', '"MyLoss"'), variables)
 
     assert variables["mine"].equals(variables["built_in"])
-    table = poprec.Run(tmp_path / "run").table("debiasing")
-    values = table.pivot(index=["dataset", "metric"], columns="method", values="value")
-    assert list(values.index.unique("dataset")) == ["mine random", "mine uniform"]
-    assert values.shape[1] == 19 and values.notna().all(axis=None)
-    assert values["MyLoss on LightGCN"].equals(values["IPS on LightGCN"])
-    assert "split: uniform" not in variables["results"].select("mine random").setup
+    run = poprec.Run(tmp_path / "run")
+    values = run.table("debiasing").set_index(["method", "backbone", "dataset"])["value"]
+    assert set(values.index.unique("dataset")) == {"mine, random", "mine, uniform"}
+    assert values.count() == 2 * (7 + 7 + 2)
+    assert values["MyLoss"].equals(values["IPS"])
+    assert set(run.table("debiasing_choices")["trials"]) == {3}
+    assert set(run.table("debiasing_mf")["reference"]) == {"MF: Discount"}
