@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -46,3 +47,8 @@ def test_a_saved_model_loads_and_lists(small, tmp_path, kind):
     assert loaded.recommend(5).equals(model.recommend(5))
     assert loaded.recommend_for(newcomer, 5).equals(model.recommend_for(newcomer, 5))
     assert len(loaded.recommend_for(newcomer, 5)) == 5
+
+
+def test_a_macr_from_before_the_crossed_form_says_so():
+    model = poprec.load_model(Path(__file__).parents[1] / "stored/format4/macr.npz")
+    assert (model.crossed, poprec.MACR().crossed) == (False, True)
