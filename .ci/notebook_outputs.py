@@ -1,6 +1,6 @@
 """Run the suite's notebooks, and save their outputs in notebooks/ for a commit.
 
-Name notebooks by number to run only those. Notebook 11 needs torch and half an hour, so it runs
+Name notebooks by number to run only those. Notebook 11 needs torch and 45 minutes, so it runs
 only if it is named. With --check, only list the notebooks whose outputs are missing, come from
 other code, hold a path, or are too large; that covers 11 too.
 """

@@ -8,6 +8,7 @@ import pytest
 
 import poprec
 from poprec.cli import main
+from poprec.evaluation.description import with_its_tuning
 
 STORED = Path(__file__).parent / "stored"
 
@@ -37,6 +38,12 @@ def test_a_model_keeps_its_head_and_its_split():
     assert train.split_rule == {"how": "time", "share": 0.2}
 
 
+def test_a_winner_keeps_the_tuning_that_chose_it():
+    tuned = with_its_tuning(poprec.load_model(STORED / "format5/winner.npz"))
+    assert (tuned.grid, tuned.n) == ({"power": [0, 1]}, 3)
+    assert tuned.metric == poprec.Goal("ndcg", given={"aplt": 0.4})
+
+
 def test_a_dialogue():
     dialogue = poprec.Dialogue.resume(
         poprec.load_model(STORED / "format1/knn.npz"), STORED / "format1/dialogue.json"
@@ -44,7 +51,7 @@ def test_a_dialogue():
     assert dialogue.show()["item"].tolist() == lists_of("format1")["dialogue"]
 
 
-@pytest.mark.parametrize("version", ["format1", "format2", "format3", "format4"])
+@pytest.mark.parametrize("version", [f"format{number}" for number in range(1, 6)])
 def test_a_run_folder_opens_and_redraws_without_its_data(tmp_path, version):
     run = poprec.Run(shutil.copytree(STORED / version / "run", tmp_path / "run"))
     assert run.model("synthetic").recommend(3)["item"].tolist() == lists_of(version)["run"]
