@@ -40,8 +40,10 @@ debiasing: .venv/with-torch
 feedback: .venv/base
 	$(PY) -m poprec reproduce --preset feedback --figures figures/feedback
 
+# Its terminals activate .venv. PATH alone is not enough, as pyenv and conda put themselves first.
 lab: .venv/with-lab
 	PATH="$(CURDIR)/.venv/bin:$$PATH" $(PY) -m jupyterlab \
+		--ServerApp.terminado_settings="{'shell_command': ['bash', '--rcfile', '$(CURDIR)/.venv/bin/activate']}" \
 		--LabApp.default_url=/lab/tree/notebooks/explore.ipynb
 
 test: .venv/with-test
